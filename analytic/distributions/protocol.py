@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping
 from typing import Protocol, runtime_checkable
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Array = NDArray[np.float64]
-Seed = int | np.random.Generator | np.random.SeedSequence | None
+from analytic.arrays import Array, Seed
+
+__all__ = ["Array", "Distribution", "Exact", "Seed"]
 
 
 @runtime_checkable

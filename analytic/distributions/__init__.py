@@ -1,0 +1,1 @@
+"""Distributions: the Gaussian, the priors on scales, and the protocol that validators rely on."""

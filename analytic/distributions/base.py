@@ -1,0 +1,101 @@
+"""What every exact distribution offers once it has moments and quantiles."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from analytic.arrays import Array, frozen, probabilities
+from analytic.errors import InputError
+
+
+class Immutable:
+    """Public attributes are set once, through `_set`."""
+
+    def _set(self, **attributes: Any) -> None:
+        self.__dict__.update(attributes)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(f"{type(self).__name__} is immutable; build a new one with another {name}")
+        self.__dict__[name] = value
+
+
+def default_names(variables: Mapping[str, tuple[int, ...]]) -> tuple[str, ...]:
+    return tuple(
+        f"{name}[{','.join(map(str, index))}]" if shape else name
+        for name, shape in variables.items()
+        for index in np.ndindex(shape)
+    )
+
+
+class Summaries(Immutable, ABC):
+    """Intervals and a printed table."""
+
+    @property
+    @abstractmethod
+    def names(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def mean(self) -> Array: ...
+
+    @property
+    @abstractmethod
+    def sd(self) -> Array: ...
+
+    @abstractmethod
+    def quantile(self, p: ArrayLike) -> Array: ...
+
+    @property
+    def var(self) -> Array:
+        """The marginal variances."""
+        return frozen(self.sd**2)
+
+    def interval(self, prob: float = 0.95) -> tuple[Array, Array]:
+        """The lower and the upper ends of the central credible intervals."""
+        tail = (1 - probabilities(prob, "prob")) / 2
+        return self.quantile(tail), self.quantile(1 - tail)
+
+    def _rows(self) -> list[tuple[str, float, float]]:
+        return list(zip(self.names[:21], self.mean, self.sd, strict=False))
+
+    def __repr__(self) -> str:
+        rows = self._rows()
+        width = max((len(name) for name, _, _ in rows[:20]), default=0)
+        lines = [f"{type(self).__name__}", f"{'':{width}}  {'mean':>12}  {'sd':>12}"]
+        lines += [f"{name:{width}}  {mean:12.6g}  {sd:12.6g}" for name, mean, sd in rows[:20]]
+        return "\n".join(lines + ["..."] * (len(rows) > 20))
+
+
+class OwnJoint(Summaries):
+    """A distribution that is its own exact answer, whole."""
+
+    @property
+    @abstractmethod
+    def variables(self) -> Mapping[str, tuple[int, ...]]: ...
+
+    @property
+    def drawable(self) -> Mapping[str, tuple[int, ...]]:
+        """The name and shape of every variable that draws may hold."""
+        return self.variables
+
+    def _coordinates(self, variables: Collection[str] | None) -> tuple[dict[str, tuple[int, ...]], list[int]]:
+        """The variables that are asked for, and where their coordinates lie."""
+        taken, where, start = {}, [], 0
+        for name, shape in self.variables.items():
+            if variables is None or name in variables:
+                taken[name] = shape
+                where += range(start, start + math.prod(shape))
+            start += math.prod(shape)
+        if not taken:
+            raise InputError(f"variables must include one of {list(self.variables)}, but it is {variables!r}")
+        return taken, where
+
+    def joint(self, variables: Collection[str] | None = None) -> Self:
+        """The joint distribution of those variables."""
+        self._coordinates(variables)
+        return self
