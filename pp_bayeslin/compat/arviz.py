@@ -41,6 +41,10 @@ def rhat(draws: ArrayLike) -> Array:
 def mcse(draws: ArrayLike, method: str = "mean") -> Array:
     """The Monte Carlo standard error of each column's "mean" or "sd"."""
     z, _, sd = _standardise(draws)
+    if method == "sd":
+        # ArviZ 0 crashes here under numba and NumPy 2.4, so its delta-method formula is applied to its own ESS.
+        squares = np.square(z)
+        return sd * np.sqrt(squares.var(axis=(0, 1)) / ess(squares, "mean") / squares.mean(axis=(0, 1)) / 4)
     return sd * _diagnose("mcse", z, method=method)
 
 

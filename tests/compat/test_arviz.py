@@ -52,3 +52,8 @@ def test_a_container_gives_back_its_groups(chains):
     np.testing.assert_array_equal(compat.group(run, "posterior")["w"].sel(weight="b"), chains[..., 1])
     assert "diverging" in compat.group(run, "sample_stats")
     assert compat.group(run, "predictions") is None
+
+
+def test_the_error_of_an_sd_is_the_textbook_one():
+    x = 3 * np.random.default_rng(1).normal(size=(4, 5000, 2))
+    np.testing.assert_allclose(compat.mcse(x, "sd"), 3 / np.sqrt(2 * 20000), rtol=0.06)
