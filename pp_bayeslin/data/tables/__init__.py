@@ -1,0 +1,6 @@
+"""The one reader of tables: bytes (`source`) → rows (`grid`) → a table (`layout`, `body`) → values (`cells`)."""
+
+from pp_bayeslin.data.tables.reader import Table, open_table, read_table
+from pp_bayeslin.data.tables.source import Dialect, Source
+
+__all__ = ["Dialect", "Source", "Table", "open_table", "read_table"]

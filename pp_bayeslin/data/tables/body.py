@@ -1,0 +1,90 @@
+"""The rows below the header, checked for shape and gathered into blocks."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from analytic.errors import InputError
+from pp_bayeslin.data.tables.cells import looks_like_value
+from pp_bayeslin.data.tables.grid import Grid, Row
+from pp_bayeslin.data.tables.layout import Layout, is_comment
+from pp_bayeslin.data.wording import counted, option, quoted
+
+_TOTAL = re.compile(
+    r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|average|mean|合計|合计|итого):?", re.IGNORECASE
+)
+
+
+def _without_last(rows: Iterable[Row], count: int) -> Iterator[Row]:
+    held: deque[Row] = deque()
+    for row in rows:
+        held.append(row)
+        if len(held) > count:
+            yield held.popleft()
+
+
+def data_rows(grid: Grid, layout: Layout, label: str, skip_footer: int | None, notes: list[str]) -> Iterator[Row]:
+    """Each row of data, with exactly the header's width."""
+    width, start = layout.width, layout.start
+    rows: Iterable[Row] = (
+        (number, cells)
+        for number, cells in grid.rows
+        if number >= start and cells and (cells[0][:1].isalnum() or _is_filled(cells, width))
+    )
+    remarks: list[Row] = []
+    before: Row = (start - 1, [])
+    last = before
+    for number, cells in _without_last(rows, skip_footer) if skip_footer else rows:
+        # Lone text is a remark if no data follows it. In a narrow table, a gap must set it apart from a last row.
+        if width > 1 and (len(cells) < 2 or not cells[1]) and skip_footer is None:
+            lone = [cell for cell in cells if cell.strip()]
+            apart = remarks or number > last[0] + 1 or len(cells) < width - 1
+            if apart and len(lone) == 1 and not looks_like_value(lone[0]) and last[1]:
+                remarks.append((number, cells))
+                continue
+        if remarks:
+            yield from (_fitted(row, grid, width, label) for row in remarks)
+            remarks = []
+        before, last = last, (number, cells)
+        yield last if len(cells) == width else _fitted(last, grid, width, label)
+    if remarks:
+        notes.append(f"{counted(len(remarks), 'row')} of text below the table in {label} went unread.")
+    for j, cell in enumerate(last[1] if skip_footer is None and len(before[1]) else []):
+        if _TOTAL.fullmatch(cell.strip()) and before[1][j : j + 1] != [cell] and not any(last[1][:j]):
+            raise InputError(
+                f"{label}, row {last[0]}: the last row is labelled {quoted(cell)}, so it may be a summary and not an "
+                f"observation. Leave it out with {option('skip_footer', 1 + len(remarks))}, or keep it with 0"
+            )
+
+
+def _is_filled(cells: list[str], width: int) -> bool:
+    return any(map(str.strip, cells)) and not is_comment(cells, width)
+
+
+def _fitted(row: Row, grid: Grid, width: int, label: str) -> Row:
+    number, cells = row
+    # A workbook leaves out empty cells at the end of a row. In text, a lost separator would shift the cells.
+    if (grid.sep is not None and len(cells) < width) or any(map(str.strip, cells[width:])):
+        advice = (
+            "Give every column a name"
+            if grid.sep is None
+            else f"Look for a stray or missing {grid.sep!r}, or name the separator, as with {option('sep', ';')}"
+        )
+        raise InputError(
+            f"{label}, row {number} has {counted(len(cells), 'cell')}, but the header has {width}. {advice}"
+        )
+    return number, (cells + [""] * width)[:width]
+
+
+def blocks(rows: Iterable[Row], size: int) -> Iterator[tuple[list[int], list[str]]]:
+    """The numbers of `size` rows at a time, and their cells in one flat list."""
+    numbers: list[int] = []
+    flat: list[str] = []
+    for number, cells in rows:
+        numbers.append(number)
+        flat += cells
+        if len(numbers) == size:
+            yield numbers, flat
+            numbers, flat = [], []
+    if numbers:
+        yield numbers, flat

@@ -1,0 +1,44 @@
+"""Dates as people write them, with no guess between the day and the month."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME = r"(,?[ T]+[0-9]{1,2}:[0-9]{2}[0-9:.]* ?([ap]m)? ?(z|utc|[-+][0-9:]{2,5})?)?"
+_YEAR_FIRST = r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[12][0-9]{3}-(0[1-9]|1[0-2])"
+_YEAR_LAST = r"([0-9]{1,2})([-/.])([0-9]{1,2})[-/.]([0-9]{4}|[0-9]{2})"
+_NAMED = rf"[0-9]{{1,2}}[- ]{_MONTH}[- ]([0-9]{{4}}|[0-9]{{2}})|{_MONTH} ([0-9]{{1,2}},? )?[0-9]{{4}}"
+DATE = rf"(?i)^({_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED}){_TIME}$"
+
+
+def date_order(text: pd.Series) -> str | None:
+    """'day-first', 'month-first' or 'ambiguous' for dates such as 01/02/2024; None if there are none."""
+    parts = text.str.extract(rf"^{_YEAR_LAST}(?![0-9])").dropna()
+    if parts.empty:
+        return None
+    first, second = parts[0].astype(int), parts[2].astype(int)
+    if (first > 12).any() or (second > 12).any():
+        return "day-first" if (first > 12).sum() >= (second > 12).sum() else "month-first"
+    return "day-first" if (parts[1] == ".").all() else None if (first == second).all() else "ambiguous"
+
+
+def to_dates(text: pd.Series, order: str | None) -> np.ndarray:
+    """Times in UTC, or NaT for what is not a date. A time with no offset is taken as it stands."""
+
+    def year_first(match: re.Match[str]) -> str:
+        day, month = (match[3], match[1]) if order == "month-first" else (match[1], match[3])
+        century = "" if len(match[4]) == 4 else "19" if match[4] >= "69" else "20"  # as strptime does
+        return f"{century}{match[4]}-{month:0>2}-{day:0>2}"
+
+    def parsed(cells: pd.Series, form: str) -> pd.Series:
+        return pd.to_datetime(cells, format=form, errors="coerce", utc=True).dt.tz_localize(None).dt.as_unit("us")
+
+    pattern = re.compile(DATE)
+    text = text.where([isinstance(cell, str) and pattern.match(cell) is not None for cell in text], None)
+    # Rewritten by rule, because pandas swaps the day and the month of a cell that does not fit the order asked for.
+    text = text.str.replace(rf"^{_YEAR_LAST}(?![0-9])", year_first, regex=True)
+    dates = parsed(text, "ISO8601")
+    rest = dates.isna() & text.notna() & text.str.contains(r"(?i)[a-su-y]", na=False)
+    return (dates.where(~rest, parsed(text[rest], "mixed")) if rest.any() else dates).to_numpy()
