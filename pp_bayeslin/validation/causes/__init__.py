@@ -1,0 +1,1 @@
+"""Why draws failed: named rival explanations, each tested against the draws."""

@@ -1,0 +1,32 @@
+"""The stable codes of `Result.causes`, and what each means."""
+
+from types import MappingProxyType
+
+CAUSES = MappingProxyType(
+    {
+        "sd_for_variance": "A standard deviation and a variance were confused.",
+        "prior_ignored": "The prior was ignored: the draws follow the likelihood alone.",
+        "data_ignored": "The data were ignored: the draws follow the prior.",
+        "precision_for_covariance": "A precision matrix was used where a covariance belongs.",
+        "data_counted_twice": "The data were counted twice.",
+        "mean_field": "The draws are a mean-field approximation, which drops correlations and understates the spread.",
+        "independent_marginals": "Each coordinate was drawn from its own marginal, without the correlations.",
+        "f_for_y": "The draws are of the function f*, without the noise that y* adds.",
+        "y_for_f": "The draws are of y*, with noise that the function f* does not have.",
+        "plug_in_predictive": "The predictive is a plug-in one: it leaves out the uncertainty of the weights.",
+        "weights_permuted": "The weights are in another order.",
+        "too_narrow": "The draws are uniformly too narrow.",
+        "too_wide": "The draws are uniformly too wide.",
+        "missing_jacobian": "A scale was sampled as its logarithm without the Jacobian of that transform.",
+        "funnel_neck": "The sampler does not enter the neck of the funnel, where a scale is small.",
+        "warmup_left_in": "Warm-up was left in: the chains start far from where they end.",
+        "non_finite": "Some draws are NaN or infinite.",
+        "unexplained": "None of the known mistakes fits the draws.",
+        "stuck_chain": "A chain is stuck.",
+        "copied_chains": "Chains or draws are copies of one another; give each chain its own seed.",
+        "not_mixed": "The chains have not mixed.",
+        "too_few_draws": "There are too few effective draws to see an error of the size that matters.",
+        "rounding": "The draws were stored with too few digits to be judged; save them in full double precision.",
+        "engine_accuracy": "The exact answer has too few correct digits to judge by; centre or rescale the inputs.",
+    }
+)

@@ -1,0 +1,134 @@
+"""One layout of a result, as plain text, for rich, and as HTML. Names are the user's text, and stay text."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from rich.console import RenderResult
+
+    from pp_bayeslin.validation.result import Result
+
+_COLOURS = {"pass": "#1a7f37", "fail": "#cf222e", "inconclusive": "#9a6700"}
+_HEADINGS = ["", "exact mean", "mean", "z", "exact sd", "sd", "z", "exact 95%", "95%", "ESS", "R-hat"]
+#: Columns that give way, in this order, when the table is too wide.
+_OPTIONAL = ([7, 8], [10], [9])
+_MOST_ROWS = 12
+
+
+def as_text(result: Result, width: int = 120) -> str:
+    rows, caption = _rows(result)
+    lines = [_headline(result), *(textwrap.fill(text, width) for text in _paragraphs(result))]
+    return "\n".join([*lines, "", *_aligned(rows, width), textwrap.fill(caption, width)])
+
+
+def as_rich(result: Result, width: int) -> RenderResult:
+    from rich.text import Text
+
+    rows, caption = _rows(result)
+    yield Text(_headline(result), style="bold " + {"pass": "green", "fail": "red"}.get(result.verdict, "yellow"))
+    yield from map(Text, _paragraphs(result))
+    heading, *lines = _aligned(rows, width)
+    yield Text("\n" + heading, style="bold")
+    yield from map(Text, lines)
+    yield Text(caption, style="dim")
+
+
+def as_html(result: Result) -> str:
+    (heading, *rows), caption = _rows(result)
+    cell = '<{0} style="text-align:right;padding:2px 8px;white-space:nowrap">{1}</{0}>'
+    lines = ["".join(cell.format("th", text) for text in heading)]
+    lines += ["".join(cell.format("td", escape(text)) for text in row) for row in rows]
+    badge = f"background:{_COLOURS[result.verdict]};color:white;padding:3px 8px;border-radius:4px"
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><strong style="{badge}">{_headline(result)}</strong></p>'
+        + "".join(f"<p>{escape(text)}</p>" for text in _paragraphs(result))
+        + f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table><p><small>{escape(caption)}</small></p></div>"
+    )
+
+
+def _headline(result: Result) -> str:
+    return result.verdict.upper() + (f": {', '.join(result.causes)}" if result.causes else "")
+
+
+def _paragraphs(result: Result) -> list[str]:
+    chains, length = result.parts[0].draws.shape[:2]
+    power = f"{chains} × {length:,} draws, alpha = {result.alpha:g}. "
+    mean, sd = result.detectable_mean_error, result.detectable_sd_error
+    if math.isfinite(sd):
+        power += f"Nine times in ten, such a run catches a mean {mean:.2g} sd off or an sd {100 * sd:.2g}% off."
+    else:
+        power += "Such a run can be relied on to catch only gross errors."
+    notes = [f"Note: {note}" for note in result.notes if note not in result.explanation]
+    return [_printable(text) for text in (result.explanation, power, *notes)]
+
+
+def _rows(result: Result) -> tuple[list[list[str]], str]:
+    """The table's cells, with only the worst rows of a long variable, and its caption."""
+    table = result.summary
+    error = np.fmax(table["z_mean"].abs(), table["z_sd"].abs()).fillna(0).to_numpy()
+    shown = np.zeros(len(table), bool)
+    for variable in table["variable"].unique():
+        where = np.flatnonzero(table["variable"] == variable)
+        shown[where[np.argsort(-error[where], kind="stable")[:_MOST_ROWS]]] = True
+    caption = "z is the error in Monte Carlo standard errors; ESS is the smaller of bulk and tail."
+    if not shown.all():
+        caption += f" These are the {shown.sum()} rows with the largest errors, of {len(table):,}."
+    return [_HEADINGS, *map(_cells, table[shown].itertuples())], caption
+
+
+def _cells(row: Any) -> list[str]:
+    width = row.exact_high - row.exact_low
+
+    def place(value: float, extra: int = 0) -> str:
+        """Enough digits to show a hundredth of an sd, however far the value lies from 0."""
+        if not (math.isfinite(value) and width > 0):
+            return _number(value, ".6g")
+        decimals = 2 + extra - math.floor(math.log10(width))
+        if 0 <= decimals <= 6 and abs(value) < 1e9:
+            return f"{value:.{decimals}f}"
+        return f"{value:.{min(max(decimals + math.floor(math.log10(abs(value) or width)), 1), 16)}e}"
+
+    name = _printable(str(row.Index))
+    return [
+        name if len(name) <= 32 else f"{name[:20]}…{name[-11:]}",
+        place(row.exact_mean, 1),
+        place(row.mean, 1),
+        _number(row.z_mean, "+.1f" if abs(row.z_mean) < 1e4 else "+.0e"),
+        _number(row.exact_sd, "#.3g").rstrip("."),
+        _number(row.sd, "#.3g").rstrip("."),
+        _number(row.z_sd, "+.1f" if abs(row.z_sd) < 1e4 else "+.0e"),
+        f"[{place(row.exact_low)}, {place(row.exact_high)}]",
+        f"[{place(row.low)}, {place(row.high)}]",
+        _number(min(row.ess_bulk, row.ess_tail), ".0f"),
+        _number(row.r_hat, ".2f" if row.r_hat < 100 else ".0e"),
+    ]
+
+
+def _number(value: float, style: str) -> str:
+    return "-" if math.isnan(value) else format(value, style)
+
+
+def _aligned(rows: list[list[str]], width: int) -> list[str]:
+    from rich.cells import cell_len
+
+    widths = {i: max(cell_len(row[i]) for row in rows) for i in range(len(_HEADINGS))}
+    for columns in _OPTIONAL:
+        if sum(widths.values()) + 2 * (len(widths) - 1) > width:
+            widths = {i: size for i, size in widths.items() if i not in columns}
+
+    def padded(row: list[str], i: int) -> str:
+        gap = " " * (widths[i] - cell_len(row[i]))
+        return gap + row[i] if i else row[i] + gap
+
+    return ["  ".join(padded(row, i) for i in widths) for row in rows]
+
+
+def _printable(text: str) -> str:
+    """Control characters in a name would be obeyed by a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -1,0 +1,161 @@
+"""Averages whose exact expectation and variance are known, each compared with its own Monte Carlo error."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from analytic.distributions.protocol import Array
+from pp_bayeslin.validation.statistics.chains import Mixing, blocks
+from pp_bayeslin.validation.statistics.scores import Columns, Scores
+
+#: Intervals of a normal score, by their probabilities, and whether a draw counts when inside or outside.
+_REGIONS = {
+    "below the exact median": (0.0, 0.5, True),
+    "in the exact central 50%": (0.25, 0.75, True),
+    "in the exact lower 5% tail": (0.0, 0.05, True),
+    "in the exact upper 5% tail": (0.95, 1.0, True),
+    "in the exact lower 1% tail": (0.0, 0.01, True),
+    "in the exact upper 1% tail": (0.99, 1.0, True),
+    "outside the exact central 99%": (0.005, 0.995, False),
+}
+#: Of the many products of coordinates, this many of the largest get their own standard error. All are counted.
+_SHORTLIST = 4
+#: Pairs are formed among at most this many directions, and triples among at most that many.
+_MOST_PAIRS, _MOST_TRIPLES = 1500, 12
+_MEAN_MAGNITUDE, _SD_MAGNITUDE = math.sqrt(2 / math.pi), math.sqrt(1 - 2 / math.pi)
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    """Like comparisons. `sentence` takes one's label and value, and `tried` counts those never looked at closely."""
+
+    family: str
+    p: Array
+    labels: list[str]
+    values: Array
+    sentence: str
+    tried: int = 0
+    #: For marginal means and variances: the standard errors that were used, and the blur that was allowed.
+    error: Array | None = None
+    blur: Array | None = None
+
+
+def compare(scores: Scores, run: Mixing) -> Iterator[Comparisons]:
+    """Every comparison of one part's averages."""
+    for block in blocks(scores.marginal):
+        yield from _standard_normal(block, run, marginal=True)
+    if len(scores.white) > 1 or len(scores.marginal) > 1:
+        for columns in (scores.white, scores.axes()):
+            for block in blocks(columns) if columns else ():
+                yield from _standard_normal(block, run)
+    if len(scores.white) > 1:
+        yield from _standard_normal(scores.radius, run, family="overall")
+        yield from _products(scores, run)
+        yield from _learned(scores, run)
+
+
+def _p_value(gap: Array, error: Array, blur: Array, run: Mixing) -> Array:
+    """Two-sided, after forgiving what blur can do: by Cauchy–Schwarz, under twice its size to a unit-variance mean."""
+    return 2 * special.stdtr(run.dof, -np.maximum(np.abs(gap) - 2 * blur, 0) / error)
+
+
+def _centred(series: Array, blur: Array, run: Mixing) -> tuple[Array, Array, Array, Array]:
+    """Series with mean 0 and variance 1: their means, p-values, standard errors and autocorrelation times."""
+    mean, (variance, tau) = series.mean(axis=(1, 2)), run.time(series)
+    # The exact variance guards against a run that has not spread out, the observed one against a lucky outlier.
+    error = np.sqrt(np.maximum(variance, 1) * tau / (series[0].size))
+    return mean, _p_value(mean, error, blur, run), error, tau
+
+
+def _standard_normal(
+    columns: Columns, run: Mixing, *, marginal: bool = False, family: str | None = None
+) -> Iterator[Comparisons]:
+    z, blur, labels = columns.values, columns.blur, columns.labels
+    size = z[0].size
+    mean, p, error, tau_mean = _centred(z, blur, run)
+    sentence = "the mean of {} is off by {:+.3g} sd"
+    yield Comparisons(family or "mean", p, labels, mean, sentence, 0, error if marginal else None, blur)
+
+    squares = np.square(z)
+    second, (variance, tau_square) = squares.mean(axis=(1, 2)), run.time(squares)
+    tau_square = np.maximum(tau_square, 1)
+    # An excess is judged by the χ² likelihood ratio, which allows for skew. A shortfall is not given that benefit,
+    # since a chain that has yet to visit the tails also underestimates its own autocorrelation.
+    excess = np.maximum(second, 1)
+    gap = np.sqrt(np.maximum(excess - 1 - np.log(excess), 0)) + (excess - second) / math.sqrt(2)
+    error = np.sqrt(np.maximum(variance / (2 * excess**2), 1) * tau_square / size)
+    sentence = "the spread of {} about the exact centre is {:.3g} times the exact one"
+    p = _p_value(gap, error, blur, run)
+    yield Comparisons(family or "sd", p, labels, np.sqrt(second), sentence, 0, error if marginal else None, blur)
+
+    for name, (low, high, inside) in _REGIONS.items():
+        hits = ((z > special.ndtri(low)) & (z <= special.ndtri(high))) == inside
+        expected, share = high - low if inside else 1 - high + low, hits.mean(axis=(1, 2))
+        # A region that was seldom visited cannot show its own autocorrelation; the smooth functions bound it.
+        tau = np.maximum(run.time(hits.astype(np.float32))[1], tau_square)
+        tau = tau if low + high == 1 else np.maximum(tau, tau_mean)
+        # The binomial likelihood ratio: a count of 0 where 40 are due is far stronger evidence than its z-score.
+        gap = np.sqrt(2 * np.maximum(special.rel_entr(share, expected) + special.rel_entr(1 - share, 1 - expected), 0))
+        sentence = f"{{1:.2%}} of the draws of {{0}} lie {name}"
+        yield Comparisons("shape", _p_value(gap, np.sqrt(tau / size), blur, run), labels, share, sentence)
+
+
+def _products(scores: Scores, run: Mixing) -> Iterator[Comparisons]:
+    """Dependence between whitened coordinates: linear, between spreads, as in a funnel, and among three."""
+    white = scores.white[:: math.ceil(len(scores.white) / _MOST_PAIRS)]
+    r, u, names = len(white), white.values, white.labels
+    spread = (np.abs(u) - _MEAN_MAGNITUDE) / _SD_MAGNITUDE
+    above, apart = np.triu(np.ones((r, r), bool), 1), ~np.eye(r, dtype=bool)
+
+    def strongest(left: Array, right: Array, allowed: np.ndarray, family: str, label: str, blur: float) -> Comparisons:
+        means = np.abs(left.reshape(len(left), -1) @ right.reshape(len(right), -1).T)[allowed]
+        best = np.argpartition(-means, min(_SHORTLIST, len(means) - 1))[:_SHORTLIST]
+        i, j = (index[best] for index in np.nonzero(allowed))
+        mean, p, _, _ = _centred(left[i] * right[j], white.blur[i] + white.blur[j] + blur, run)
+        labels = [label.format(names[a], names[b]) for a, b in zip(i, j, strict=True)]
+        return Comparisons(family, p, labels, mean, "the mean product of {} is {:+.3g}, and should be 0", len(means))
+
+    yield strongest(u, u, above, "covariance", "{} and {}", 0)
+    yield strongest(u, spread, apart, "dependence", "{} and the spread of {}", 0)
+    yield strongest(spread, spread, above, "dependence", "the spreads of {} and {}", 0)
+    for k in range(min(r, _MOST_TRIPLES) - 2):
+        later = above & (np.arange(r) > k)[:, None]
+        few = slice(_MOST_TRIPLES)
+        label = f"directions {k + 1}, {{}} and {{}}"
+        yield strongest(u[few] * u[k], u[few], later[few, few], "dependence", label, white.blur[k])
+    if r > 2:
+        # A scale governs every weight at once, and the scales come first.
+        total, first = spread.sum(axis=0), slice(3)
+        series = u[first] * (total - spread[first]) / math.sqrt(r - 1)
+        mean, p, _, _ = _centred(series, white.blur[first] + np.linalg.norm(white.blur), run)
+        sentence = "the mean product of {} and the spread of all the others is {:+.3g}, and should be 0"
+        yield Comparisons("dependence", p, names[first], mean, sentence)
+
+
+def _learned(scores: Scores, run: Mixing) -> Iterator[Comparisons]:
+    """Errors spread thinly over many coordinates: found in the earlier draws, and tested on the later ones.
+
+    Given the earlier draws, the error that they suggest is one fixed function with a known mean and variance, so
+    the whole mean vector and the whole covariance each cost one comparison, whatever the autocorrelation.
+    """
+    white = scores.white[:: math.ceil(len(scores.white) / _MOST_PAIRS)]
+    u, half, blur = white.values, run.length // 2, np.linalg.norm(white.blur, keepdims=True)
+    if run.length == 1 and run.chains >= 40 and not (run.ensemble or run.copied):
+        earlier, later = u[:, ::2], u[:, 1::2]
+    elif half >= max(4 * run.window, 20) and not run.copied:
+        earlier, later = u[..., : half - 2 * run.window], u[..., half:]
+    else:
+        return
+    earlier = earlier.reshape(len(u), -1)
+    shift, excess = earlier.mean(axis=1), earlier @ earlier.T / earlier.shape[1] - np.eye(len(u))
+    quadratic = np.einsum("kcn,kcn->cn", np.tensordot(excess, later, 1), later) - np.trace(excess)
+    series = np.stack([np.tensordot(shift, later, 1), quadratic / math.sqrt(2)])
+    series /= np.maximum([np.linalg.norm(shift), np.linalg.norm(excess)], 1e-20)[:, None, None]
+    mean, p, _, _ = _centred(series, blur, run)
+    labels = [f"the whole {what} of {scores.title}" for what in ("mean", "covariance")]
+    # One-sided: an error that the later draws reverse is no error.
+    p = np.where(mean > 0, p / 2, 1.0)
+    yield Comparisons("overall", p, labels, mean, "{} errs in the same way in both halves of the run, by {:.3g} sd")
