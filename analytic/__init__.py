@@ -1,5 +1,10 @@
-"""Exact answers for Bayesian regression, after Rasmussen and Williams (GPML), section 2.1."""
+"""Exact answers for Bayesian regression, after Rasmussen and Williams (GPML), section 2.1.
 
+X is n × D, a row per observation: the transpose of the book's. This package imports NumPy and SciPy only.
+"""
+
+from analytic.comparison import compare
+from analytic.data.features import Concatenate, FeatureMap, Fourier, GaussianBumps, Identity, Polynomial
 from analytic.distributions.normal import Normal
 from analytic.distributions.scales import (
     Exponential,
@@ -14,5 +19,25 @@ from analytic.distributions.scales import (
     Uniform,
 )
 from analytic.errors import AccuracyWarning, InputError
+from analytic.gp.kernels import (
+    Constant,
+    Linear,
+    Matern12,
+    Matern32,
+    Matern52,
+    Periodic,
+    PolynomialKernel,
+    RationalQuadratic,
+    SquaredExponential,
+)
+from analytic.gp.process import GaussianProcess
+from analytic.linear.model import LinearModel
+from analytic.linear.priors import Flat, GPrior, NormalInverseGamma, ReferencePrior
 
-__all__ = ["AccuracyWarning", "InputError", "Normal"]
+__all__ = [
+    "AccuracyWarning", "Concatenate", "Constant", "Exponential", "FeatureMap", "Flat", "Fourier", "GPrior", "Gamma",
+    "GaussianBumps", "GaussianProcess", "HalfCauchy", "HalfFlat", "HalfNormal", "HalfStudentT", "Identity",
+    "InputError", "InverseGamma", "Jeffreys", "Linear", "LinearModel", "LogNormal", "Matern12", "Matern32", "Matern52",
+    "Normal", "NormalInverseGamma", "Periodic", "Polynomial", "PolynomialKernel", "RationalQuadratic",
+    "ReferencePrior", "SquaredExponential", "Uniform", "compare",
+]  # fmt: skip

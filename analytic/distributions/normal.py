@@ -111,6 +111,15 @@ class Normal(OwnJoint):
         self._names = None if names is None else tuple(map(str, names))
         self._variables = None if variables is None else {name: tuple(shape) for name, shape in variables.items()}
 
+    def _given(self, values: Mapping[ScalePrior, float], factor: float) -> Normal:
+        """This prior with its unknown sds at those values, and every sd times a factor."""
+        if self._given_cov is not None:
+            return Normal(self._given_mean, cov=self._given_cov * factor**2)
+        sd = np.array(self._given_sd)
+        for prior, places in self._unknown_sd.items():
+            sd[places if sd.ndim else ()] = values[prior]
+        return Normal(self._given_mean, sd=sd * factor)
+
     @staticmethod
     def _of(
         moments: Moments, names: Sequence[str] | None = None, variables: Mapping[str, tuple[int, ...]] | None = None

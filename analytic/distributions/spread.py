@@ -116,7 +116,7 @@ def frame_from_cov(cov: Array, error: float = 0.0) -> DenseFrame:
     sd, root, pivots = correlation_root(cov, error)
     whitener = np.zeros(root.T.shape)
     whitener[:, pivots] = scipy.linalg.solve_triangular(root[pivots], np.eye(len(pivots)), lower=True)
-    floor = 1e3 * len(cov) * (_EPS + error)
+    floor = 1e3 * len(cov) * _EPS + 100 * error
     trusted = int((root[pivots].diagonal() ** 2 > floor).sum())
     slack = 8 * floor**0.5 if trusted < len(cov) else 0.0
     return DenseFrame(sd[:, None] * root, whitener / nonzero(sd), trusted, slack)

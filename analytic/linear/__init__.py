@@ -1,0 +1,1 @@
+"""The weight-space view (GPML 2.1.1 and 2.1.2)."""
