@@ -25,7 +25,7 @@ def from_object(source: Any, origin: str = "draws") -> Run:
         stats = source.get_extra_fields()
         samples = source.get_samples(group_by_chain=True)
         variables = {name: replace(_stored(array, origin), ordered=True) for name, array in samples.items()}
-        return Run(origin, variables, _divergences(stats))
+        return Run(origin, variables, count_divergences(stats))
     if hasattr(source, "data_vars") or callable(getattr(source, "groups", None)):
         return from_groups(_groups(source), origin)
     if isinstance(source, Mapping):
@@ -53,7 +53,7 @@ def from_groups(groups: Mapping[str, Any], origin: str) -> Run:
             variables[name] = stored
     attrs = getattr(groups[searched[0]], "attrs", {})
     ensemble = str(attrs.get("inference_library")) == "emcee" or "walker" in getattr(groups[searched[0]], "dims", ())
-    return Run(origin, variables, _divergences(groups.get("sample_stats", groups[searched[0]])), ensemble)
+    return Run(origin, variables, count_divergences(groups.get("sample_stats", groups[searched[0]])), ensemble)
 
 
 def from_walkers(shape: tuple[int, ...], load: Any, origin: str) -> Run:
@@ -81,7 +81,8 @@ def _groups(source: Any) -> dict[str, Any]:
     return {name: group(source, name) for name in source}
 
 
-def _divergences(stats: Any) -> int | None:
+def count_divergences(stats: Any) -> int | None:
+    """The divergent transitions, under any sampler's name for them; None if they are not recorded."""
     if isinstance(stats, Mapping):
         for name in _DIVERGENCES:
             if name in stats and (flags := np.asarray(stats[name])).dtype.kind in "biuf":

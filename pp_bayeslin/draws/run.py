@@ -49,6 +49,6 @@ def check_size(numbers: int, origin: str) -> None:
 
 def listing(items: Iterable[object], most: int = 12) -> str:
     """The first few items, for a message."""
-    texts = [str(item) for item in items]
+    texts = [text if text.isprintable() else repr(text) for text in map(str, items)]
     shown = ", ".join(text if len(text) <= 60 else text[:59] + "…" for text in islice(texts, most))
     return (shown or "nothing") + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

@@ -1,0 +1,166 @@
+"""Open a file of draws by what it holds, whatever it is called. Nothing in a file is ever unpickled."""
+
+import gzip
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from math import prod
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from analytic.errors import InputError
+from pp_bayeslin.draws import cmdstan
+from pp_bayeslin.draws.containers import GROUPS, count_divergences, from_groups, from_walkers
+from pp_bayeslin.draws.run import UNNAMED, Run, Stored, check_size
+
+MAX_TEXT_BYTES = 4 * 2**30
+"""The largest text file of draws, which has to be read whole."""
+
+
+def from_file(source: str | os.PathLike[str], files: ExitStack) -> Run:
+    """List what a file holds. It stays open until `files` closes."""
+    origin, path = os.fspath(source), Path(source).expanduser()
+    if origin == "-":
+        return _from_table(origin, "standard input")
+    try:
+        if path.is_dir():
+            raise InputError(f"{origin} is a folder. Give the files in it, one for each chain.")
+        if path.exists() and not path.is_file():  # a pipe, which can be read only once
+            return _from_table(path, origin)
+        with path.open("rb") as file:
+            head = file.read(2**16)
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
+        raise InputError(f"{origin} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+    if not head:
+        raise InputError(f"{origin} is empty. The sampler may have stopped before it wrote anything.")
+    if head.startswith(b"\x93NUMPY"):
+        return Run(origin, {UNNAMED: _from_npy(lambda: path.open("rb"), path.stat().st_size, origin)})
+    if head.startswith(b"PK") and (path.suffix.lower() == ".npz" or b".npy" in head[:300]):
+        return _from_npz(path, origin, files)
+    if head.startswith((b"\x89HDF", b"CDF\x01", b"CDF\x02")) or path.suffix.lower() in (".nc", ".h5"):
+        return _from_netcdf(path, origin, files, classic=head.startswith(b"CDF"))
+    if head[:2] in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"):
+        raise InputError(
+            f"{origin} is a pickle, and opening one can run any code. Save the draws with to_netcdf or np.savez."
+        )
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise InputError(
+            f"{origin} is {path.stat().st_size / 2**30:.1f} GB, and the limit for a table of draws is "
+            f"{MAX_TEXT_BYTES // 2**30} GB. Thin the chains, or save them as netCDF or .npz."
+        )
+    opener: Any = gzip.open if head.startswith(b"\x1f\x8b") else open
+    with _damage(origin, "text", (OSError, EOFError, zlib.error)):
+        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as text:
+            if cmdstan.recognises(text.read(2**16)):
+                text.seek(0)
+                return cmdstan.from_lines(text, origin)
+    return _from_table(path, origin)
+
+
+def _from_table(source: str | Path, origin: str) -> Run:
+    from pp_bayeslin.draws.tables import from_table  # loads pandas, which the other formats can do without
+
+    return from_table(source, origin)
+
+
+@contextmanager
+def _damage(origin: str, kind: str, errors: tuple[type[Exception], ...] = (Exception,)) -> Iterator[None]:
+    """NumPy, zipfile and HDF5 report a damaged file with a dozen types of exception."""
+    try:
+        yield
+    except InputError:
+        raise
+    except errors as error:
+        raise InputError(
+            f"{origin} cannot be read as {kind}; it may be truncated or damaged ({error}). Save or copy it again."
+        ) from error
+
+
+def _guarded(load: Callable[[], ArrayLike], origin: str, kind: str) -> ArrayLike:
+    with _damage(origin, kind):
+        return load()
+
+
+def _from_npy(opened: Callable[[], AbstractContextManager[IO[bytes]]], size: int, origin: str) -> Stored:
+    npy = np.lib.format
+    with _damage(origin, "a NumPy array"), opened() as file:
+        header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = header(file)
+        held = size - file.tell()
+        if min(shape, default=0) < 0:
+            raise ValueError(f"its shape is {shape}")
+
+    def load() -> ArrayLike:
+        if dtype.hasobject:
+            raise InputError(
+                f"{origin} holds Python objects, which only pickle can read, and that can run any code. Save an array "
+                "of numbers; if the chains differ in length, NumPy has made them objects."
+            )
+        if held < prod(shape) * dtype.itemsize:
+            raise InputError(
+                f"{origin} is truncated: shape {shape} needs {prod(shape) * dtype.itemsize:,} bytes, "
+                f"and it holds {held:,}. Save or copy it again."
+            )
+        with _damage(origin, "a NumPy array"), opened() as file:
+            return npy.read_array(file, allow_pickle=False)
+
+    if dtype.hasobject and origin.endswith(".npy"):
+        load()  # its shape means nothing, so say now what is wrong
+    return Stored(shape, load)
+
+
+def _from_npz(path: Path, origin: str, files: ExitStack) -> Run:
+    with _damage(origin, "an .npz archive"):
+        archive = files.enter_context(zipfile.ZipFile(path))
+    variables = {
+        entry.filename.removesuffix(".npy"): _from_npy(
+            partial(archive.open, entry), entry.file_size, f"{origin}: {entry.filename.removesuffix('.npy')!r}"
+        )
+        for entry in archive.infolist()
+        if entry.filename.endswith(".npy")
+    }
+    if list(variables) == ["arr_0"]:  # np.savez's name for an array given without one
+        return Run(origin, {UNNAMED: variables["arr_0"]})
+    divergences = None
+    if flags := variables.get("diverging"):
+        check_size(prod(flags.shape), origin)
+        divergences = count_divergences({"diverging": flags.load()})
+    return Run(origin, variables, divergences)
+
+
+def _from_netcdf(path: Path, origin: str, files: ExitStack, *, classic: bool) -> Run:
+    import h5py
+    import xarray as xr
+
+    with _damage(origin, "netCDF"):
+        groups: dict[str, Any] = {}
+        if not classic:
+            hdf = files.enter_context(h5py.File(path, "r"))
+            if "mcmc/chain" in hdf:  # emcee's HDFBackend, which allots its rows before it fills them
+                chain, steps = hdf["mcmc/chain"], int(hdf["mcmc"].attrs["iteration"])
+                load = partial(_guarded, lambda: chain[:steps], origin, "HDF5")
+                return from_walkers((steps, *chain.shape[1:]), load, origin)
+            groups = {name: None for name in hdf if isinstance(hdf[name], h5py.Group)}
+
+        def opened(group: str | None) -> xr.Dataset:
+            options: dict[str, Any] = {"engine": "scipy"}
+            if not classic:
+                options = {"engine": "h5netcdf", "group": group, "phony_dims": "access"}
+            return files.enter_context(xr.open_dataset(path, decode_times=False, decode_timedelta=False, **options))
+
+        groups |= {name: opened(name) for name in (*GROUPS, "sample_stats") if name in groups}
+        run = from_groups(groups or {"posterior": opened(None)}, origin)
+    guarded = {
+        name: replace(stored, load=partial(_guarded, stored.load, origin, "netCDF"))
+        for name, stored in run.variables.items()
+    }
+    return replace(run, variables=guarded)

@@ -1,0 +1,97 @@
+"""Tables of draws: a row for each draw, a column for each number, and perhaps columns that say which chain and draw."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from analytic.errors import InputError
+from pp_bayeslin.data.tables import Dialect, open_table
+from pp_bayeslin.draws.containers import count_divergences
+from pp_bayeslin.draws.run import UNNAMED, Run, Stored, check_size, listing
+
+_CHAIN = (".chain", "chain", "chain__", "chain_id", "walker")
+_DRAW = (".iteration", "iteration", "iter", "iter__", "draw", "step", ".draw", "draw__")
+
+
+def from_table(source: str | Path, origin: str) -> Run:
+    """Read a table with the reader that data files go through."""
+    blocks, cells = [], 0
+    with open_table(source, Dialect()) as table:
+        for block in table.chunks(table.columns):
+            cells += block.size
+            check_size(cells, origin)
+            blocks.append(block)
+    return from_frame(pd.concat(blocks), origin, tuple(table.notes))
+
+
+def from_frame(frame: pd.DataFrame, origin: str, notes: tuple[str, ...] = ()) -> Run:
+    """List a frame's columns, each as (chain, draw)."""
+    levels = [name for name in frame.index.names if str(name).lower() in _CHAIN + _DRAW and name not in frame.columns]
+    frame = frame.reset_index(levels) if levels else frame
+    frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
+    if frame.columns.has_duplicates:
+        repeated = listing(frame.columns[frame.columns.duplicated()].unique())
+        raise InputError(f"{origin} has more than one column named {repeated}. Rename them.")
+    if frame.empty:
+        raise InputError(f"{origin} holds no draws: it has {len(frame)} rows and {frame.shape[1]} columns.")
+    chains, draws = _counters(frame, _CHAIN), _counters(frame, _DRAW)
+    rows = _arrange(frame, chains[0] if chains else None, draws[0] if draws else None, origin)
+    names = [name for name in frame.columns if name not in chains + draws]
+
+    def column(name: str) -> Stored:
+        return Stored(rows.shape, lambda: _numbers(frame[name], origin)[rows], ordered=True)
+
+    variables = {name: column(name) for name in names}
+    numbered = [f"V{i + 1}" for i in range(len(names))], [str(i) for i in range(len(names))]
+    if names and names in numbered:
+        # Columns that were never named are a bare array, and without a counter even its orientation is not known.
+        at = rows if chains or draws else rows[0]
+        variables[UNNAMED] = Stored(
+            (*at.shape, len(names)),
+            lambda: np.stack([_numbers(frame[name], origin)[at] for name in names], axis=-1),
+            ordered=at is rows,
+        )
+    if not chains:
+        notes += ("A table without a chain column is read as one chain.",)
+    ensemble = bool(chains) and chains[0].lower() == "walker"
+    return Run(origin, variables, count_divergences(dict(frame.items())), ensemble, notes=notes)
+
+
+def _counters(frame: pd.DataFrame, known: tuple[str, ...]) -> list[str]:
+    """The columns with such names, best first. One that holds fractions is a weight that happens to be so called."""
+    named = [name for each in known for name in frame.columns if name.lower() == each]
+    return [name for name in named if frame[name].dtype.kind != "f" or frame[name].dropna().mod(1).eq(0).all()]
+
+
+def _arrange(frame: pd.DataFrame, chain: str | None, draw: str | None, origin: str) -> np.ndarray:
+    """The position of each (chain, draw) among the rows, which may be interleaved or shuffled."""
+    counters = [name for name in (chain, draw) if name]
+    for name in counters:
+        if (empty := frame[name].isna()).any():
+            raise InputError(f"{origin}, row {frame.index[empty][0]}: {name!r} is empty. Fill it in, or drop the row.")
+    if draw and (repeats := frame.duplicated(counters)).any():
+        advice = "Give a row for each draw and a column for each weight." if chain else "Add a column named chain."
+        raise InputError(
+            f"{origin}, row {frame.index[repeats][0]}: an earlier row has the same {' and '.join(counters)}. {advice}"
+        )
+    codes, labels = pd.factorize(frame[chain], sort=True) if chain else (np.zeros(len(frame), int), [])
+    lengths = np.bincount(codes)
+    if len(set(lengths)) > 1:
+        found = listing(
+            f"chain {str(label).removesuffix('.0')} has {n:,} draws" for label, n in zip(labels, lengths, strict=True)
+        )
+        raise InputError(
+            f"{origin}: the chains are of unequal length: {found}. "
+            "The file may be truncated; if not, cut the chains to one length."
+        )
+    # Labels such as "draw 10" do not sort in time, so for them the rows' own order stands.
+    time = frame[draw].to_numpy(float) if draw and frame[draw].dtype.kind in "iuf" else np.arange(len(frame))
+    return np.lexsort([time, codes]).reshape(len(lengths), -1)
+
+
+def _numbers(column: pd.Series, origin: str) -> np.ndarray:
+    column = column.infer_objects()
+    if column.dtype.kind not in "iuf":
+        raise InputError(f"{origin}: column {column.name!r} holds {column.iloc[0]!r} and the like, not numbers.")
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
