@@ -1,0 +1,101 @@
+"""A result's draws, one coordinate at a time, and the choice of which to show."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from analytic.distributions.protocol import Array, Distribution
+from analytic.errors import AccuracyWarning, InputError
+from pp_bayeslin.draws.run import listing
+
+if TYPE_CHECKING:
+    from pp_bayeslin.validation import Part, Result
+
+# An impossible draw has an infinite normal score; it is drawn as a very bad one.
+_FARTHEST = 1e12
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinate:
+    """One coordinate that varies. `draws` and `scores` are (chain, draw); exact draws have N(0, 1) scores."""
+
+    name: str
+    distribution: Distribution
+    index: int
+    draws: Array
+    scores: Array
+
+    @property
+    def finite(self) -> bool:
+        """Whether every draw is a number."""
+        return bool(np.isfinite(self.draws).all())
+
+    @property
+    def discrepancy(self) -> float:
+        """The errors of the mean and of the sd together, each weighted as its Monte Carlo error is."""
+        if not self.finite:
+            return np.inf
+        return float(self.scores.mean() ** 2 + 2 * (self.scores.std() - 1) ** 2)
+
+
+def parts_of(result: Result) -> tuple[Part, ...]:
+    """The exact distributions with their draws."""
+    if not hasattr(result, "parts"):
+        raise InputError(f"result is of type {type(result).__name__}; give what validate(draws, exact) returns.")
+    return result.parts
+
+
+def varying(exact: Distribution) -> np.ndarray:
+    """Where the coordinates that are not fixed lie."""
+    with warnings.catch_warnings(action="ignore", category=AccuracyWarning):  # an sd that does not exist is not 0
+        return np.flatnonzero(exact.sd != 0)
+
+
+def coordinates(result: Result) -> list[Coordinate]:
+    """Every coordinate that the exact answer does not fix."""
+    found = []
+    for part in parts_of(result):
+        exact, finite = part.distribution, np.isfinite(part.draws)
+        usable = part.draws if finite.all() else np.where(finite, part.draws, exact.quantile(0.5))
+        with np.errstate(over="ignore"):
+            scores = np.where(finite, np.clip(exact.normal_scores(usable), -_FARTHEST, _FARTHEST), np.nan)
+        found += [Coordinate(exact.names[i], exact, int(i), part.draws[..., i], scores[..., i]) for i in varying(exact)]
+    if not found:
+        raise InputError("result has nothing to plot: the exact answer fixes every coordinate.")
+    return found
+
+
+def chosen(every: list[Coordinate], names: str | Sequence[str] | None, most: int) -> list[Coordinate]:
+    """The coordinates named; by default the `most` that are furthest off, in their own order."""
+    if names is None:
+        worst = np.argsort([-coordinate.discrepancy for coordinate in every], kind="stable")[:most]
+        return [every[i] for i in sorted(worst)]
+    by_name = {coordinate.name: coordinate for coordinate in reversed(every)}
+    names = [names] if isinstance(names, str) else list(names)
+    if not names or (unknown := [name for name in names if name not in by_name]):
+        wrong = f"holds {listing(unknown)}" if names else "is empty"
+        raise InputError(f"names {wrong}, but the coordinates that vary are {listing(c.name for c in every)}.")
+    return [by_name[name] for name in names]
+
+
+def window(coordinate: Coordinate) -> tuple[float, float]:
+    """A range that holds the exact answer, and the bulk of the draws unless they dwarf it."""
+    low, lower, upper, high = coordinate.distribution.quantile([2e-4, 0.25, 0.75, 1 - 2e-4])[:, coordinate.index]
+    # Heavy tails would leave the bulk a sliver.
+    low, high = max(low, lower - 5 * (upper - lower)), min(high, upper + 5 * (upper - lower))
+    values = coordinate.draws[np.isfinite(coordinate.draws)]
+    width = max(high - low, 1e3 * float(np.spacing(abs(high))))
+    bulk = np.quantile(values, [0.01, 0.99], method="nearest") if values.size else (low, high)
+    low, high = max(min(low, bulk[0]), low - 4 * width), min(max(high, bulk[1]), high + 4 * width)
+    return float(low - 0.04 * width), float(high + 0.04 * width)
+
+
+def unseen(outside: int, not_finite: int, total: int) -> str:
+    """What to say of the draws that a panel cannot show. A few in the far tails are to be expected."""
+    said = [f"{outside / total:.0%} of draws out of view"] if outside >= 0.015 * total else []
+    return "\n".join(said + [f"{not_finite:,} not finite"] * bool(not_finite))

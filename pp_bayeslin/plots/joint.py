@@ -1,0 +1,140 @@
+"""Exact against sampled, two coordinates at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from analytic.distributions.normal import Normal
+from analytic.distributions.protocol import Array, Distribution
+from analytic.errors import InputError
+from pp_bayeslin.plots import canvas
+from pp_bayeslin.plots.coordinates import Coordinate, chosen, coordinates, unseen, window
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from pp_bayeslin.validation import Result
+
+_LEVELS = np.array([0.5, 0.9, 0.99])
+_MOST_POINTS = 2000
+_MOST_SEARCHED = 300
+_EXACT_DRAWS = 40_000
+
+
+def pairs(result: Result, names: Sequence[str] | None = None, *, ax: Any = None) -> np.ndarray:
+    """Draws of two coordinates, inside the exact regions that hold 50%, 90% and 99%.
+
+    The regions of a Gaussian are exact ellipses. Those of any other posterior are not ellipses: they are estimated
+    from exact draws, drawn dashed, and labelled so.
+
+    Parameters
+    ----------
+    result : Result
+    names : sequence of str, optional
+        Every pair of these is shown. By default the pairs whose correlation is furthest off: three, or as many as
+        there are axes.
+    ax : Axes or array of Axes, optional
+
+    Returns
+    -------
+    ndarray of Axes
+        One for each pair.
+    """
+    every = coordinates(result)
+    if names is None:
+        shown = worst_pairs(every, canvas.capacity(ax, 3))
+    else:
+        shown = [(a, b) for a, b in combinations(chosen(every, names, 0), 2) if a.distribution is b.distribution]
+    if not shown:
+        raise InputError("A pair needs two coordinates of one distribution that both vary. For one, use marginals.")
+    axes = canvas.panels(ax, len(shown))
+    samples: dict[int, Array] = {}
+    for panel, (a, b) in zip(axes, shown, strict=True):
+        points = np.column_stack([a.draws.ravel(), b.draws.ravel()])
+        limits = np.array([window(a), window(b)])
+        finite = np.isfinite(points).all(axis=1)
+        inside = ((points >= limits[:, 0]) & (points <= limits[:, 1])).all(axis=1)
+        stride = -(-len(points) // _MOST_POINTS)
+        dots = {"s": 7, "color": canvas.ORANGE, "alpha": 0.5, "linewidths": 0, "rasterized": True}
+        panel.scatter(*points[::stride][inside[::stride]].T, **dots)
+        panel.plot([], [], "o", color=canvas.ORANGE, label="sampled" + f" (1 in {stride})" * (stride > 1))
+        exact, both = a.distribution, [a.index, b.index]
+        if isinstance(exact, Normal):
+            for curve in ellipses(exact, both, np.sqrt(-2 * np.log1p(-_LEVELS))):
+                panel.plot(*curve, color=canvas.BLUE, linewidth=1.8, label="exact 50, 90, 99%")
+        else:
+            if id(exact) not in samples:
+                samples[id(exact)] = exact_draws(exact)
+            estimated_regions(panel, samples[id(exact)][:, both], _LEVELS, canvas.BLUE, "dashed")
+            panel.plot([], [], "--", color=canvas.BLUE, label="50, 90, 99%, estimated from exact draws")
+        panel.set(xlim=limits[0], ylim=limits[1])
+        panel.locator_params(nbins=4)
+        panel.ticklabel_format(scilimits=(-3, 5))
+        canvas.finish(panel, canvas.shown(a.name), canvas.shown(b.name, 22))
+        if missing := unseen(int((finite & ~inside).sum()), int((~finite).sum()), len(points)):
+            canvas.remark(panel, missing)
+    canvas.legend_above(axes)
+    return axes
+
+
+def worst_pairs(every: list[Coordinate], most: int) -> list[tuple[Coordinate, Coordinate]]:
+    """The pairs whose correlation is furthest from the exact one, on Fisher's scale."""
+    found: list[tuple[float, Coordinate, Coordinate]] = []
+    for exact in {id(c.distribution): c.distribution for c in every}.values():
+        members = chosen([c for c in every if c.distribution is exact], None, _MOST_SEARCHED)
+        if len(members) < 2:
+            continue
+        where = [c.index for c in members]
+        if isinstance(exact, Normal):
+            rows = exact.root[where] / exact.sd[where, None]
+            expected = rows @ rows.T
+        else:  # normal scores have correlations, however heavy the tails
+            expected = np.corrcoef(exact.normal_scores(exact.sample(4000, seed=0))[:, where].T)
+        stride = -(-members[0].scores.size // 20_000)
+        with np.errstate(all="ignore"):
+            observed = np.corrcoef(np.nan_to_num([c.scores.ravel()[::stride] for c in members]))
+        fisher = np.arctanh(np.clip(np.nan_to_num([observed, expected]), -1 + 1e-9, 1 - 1e-9))
+        first, second = np.triu_indices(len(members), 1)
+        gaps = np.abs(fisher[0] - fisher[1])[first, second]
+        found += [(gaps[k], members[first[k]], members[second[k]]) for k in np.argsort(-gaps)[:most]]
+    return [(a, b) for _, a, b in sorted(found, key=lambda entry: -entry[0])[:most]]
+
+
+def ellipses(normal: Normal, both: Sequence[int], radii: Array) -> Array:
+    """Curves at those Mahalanobis distances in two coordinates, as (radius, 2, points). A singular pair gives a line."""
+    # The triangle comes from the root, not the covariance, so that a thin ellipse keeps its width.
+    triangle = np.linalg.qr(normal.root[list(both)].T, mode="r")
+    angle = np.linspace(0, 2 * np.pi, 181)
+    circle = np.array([np.cos(angle), np.sin(angle)])[: len(triangle)]
+    return normal.mean[list(both), None] + radii[:, None, None] * (triangle.T @ circle)
+
+
+def exact_draws(exact: Distribution) -> Array:
+    """Enough draws for smooth contours. The seed is fixed, so the same answer always gives the same picture."""
+    return exact.sample(min(_EXACT_DRAWS, max(4000, 10**7 // len(exact.names))), seed=0)
+
+
+def estimated_regions(ax: Axes, points: Array, levels: Array, colour: str, style: str) -> None:
+    """Contours of a smoothed histogram, each set so that it encloses its share of the points."""
+    from scipy import ndimage
+
+    # Smoothing is done where the cloud is round and its tails are drawn in, whatever its correlation and units.
+    centre = np.median(points, axis=0)
+    unit = np.quantile(np.abs(points - centre), 0.9, axis=0)
+    scaled = (points - centre) / unit
+    variances, directions = np.linalg.eigh(np.cov(scaled[(np.abs(scaled) < 3).all(axis=1)].T))
+    root = directions * np.sqrt(np.maximum(variances, 1e-12))
+    round_ = np.arcsinh(np.linalg.solve(root, scaled.T))
+    edges = [np.linspace(low - 0.5, high + 0.5, 121) for low, high in np.quantile(round_, [5e-4, 1 - 5e-4], axis=1).T]
+    grid = np.array(np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in edges), indexing="ij"))
+    counts = np.histogram2d(round_[0], round_[1], edges)[0]
+    density = ndimage.gaussian_filter(counts, 2.0, mode="constant") / np.cosh(grid).prod(axis=0)
+    order = np.argsort(-density, axis=None)
+    enclosed = np.cumsum(counts.ravel()[order]) / len(points)
+    heights = density.ravel()[order][np.searchsorted(enclosed[:-1], levels)]
+    x, y = centre[:, None, None] + unit[:, None, None] * np.einsum("ij,jkl->ikl", root, np.sinh(grid))
+    ax.contour(x, y, density, levels=np.unique(heights), colors=colour, linestyles=style, linewidths=1.8)

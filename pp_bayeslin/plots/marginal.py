@@ -1,0 +1,178 @@
+"""Exact against sampled, one coordinate at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from analytic.errors import InputError
+from pp_bayeslin.draws.export import spans
+from pp_bayeslin.plots import canvas
+from pp_bayeslin.plots.bands import ecdf_band, effective_size
+from pp_bayeslin.plots.coordinates import chosen, coordinates, parts_of, unseen, window
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from pp_bayeslin.validation import Result
+
+FUNCTIONS = {"f_new": "f*", "y_new": "y*", "f": "f"}
+
+
+def marginals(result: Result, names: str | Sequence[str] | None = None, *, ax: Any = None) -> np.ndarray:
+    """Histograms of the draws under the exact marginal densities.
+
+    Parameters
+    ----------
+    result : Result
+        What `validate` or `check` returned.
+    names : str or sequence of str, optional
+        The coordinates to show. By default those furthest off: six, or as many as there are axes.
+    ax : Axes or array of Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    ndarray of Axes
+        One for each coordinate.
+    """
+    shown = chosen(coordinates(result), names, canvas.capacity(ax, 6))
+    axes = canvas.panels(ax, len(shown))
+    # The density is the slope of the quantile function, turned over: that needs no more than every posterior offers.
+    levels = special.ndtr(np.linspace(-4.2, 4.2, 169))
+    tables = {id(part.distribution): part.distribution.quantile(levels) for part in result.parts}
+    for panel, coordinate in zip(axes, shown, strict=True):
+        table = tables[id(coordinate.distribution)]
+        low, high = window(coordinate)
+        values, total = coordinate.draws[np.isfinite(coordinate.draws)], coordinate.draws.size
+        counts, edges = np.histogram(values, np.linspace(low, high, int(np.clip(np.sqrt(total) / 1.5, 12, 60))))
+        heights = counts / total / np.diff(edges)
+        panel.stairs(heights, edges, fill=True, color=canvas.ORANGE, alpha=0.65, label="sampled")
+        x = table[:, coordinate.index]
+        apart = np.diff(x) > 0
+        density = np.diff(levels)[apart] / np.diff(x)[apart]
+        panel.plot(((x[1:] + x[:-1]) / 2)[apart], density, color=canvas.BLUE, linewidth=2.4, label="exact")
+        panel.set(xlim=(low, high), ylim=(0, None), yticks=[])
+        panel.locator_params(axis="x", nbins=4)
+        panel.ticklabel_format(axis="x", scilimits=(-3, 5))
+        canvas.finish(panel, canvas.shown(coordinate.name), "density")
+        if missing := unseen(values.size - counts.sum(), total - values.size, total):
+            canvas.remark(panel, missing)
+    canvas.legend_above(axes)
+    return axes
+
+
+def ecdf_differences(
+    result: Result, names: str | Sequence[str] | None = None, *, prob: float | None = None, ax: Any = None
+) -> np.ndarray:
+    """The draws' ECDF minus the exact CDF, with a band that correct draws stay inside.
+
+    The band holds for every point of every coordinate at once, shown or not, so picking the worst few is fair. It
+    widens with each coordinate's autocorrelation. A hump is a shifted mean; a wave is a wrong spread.
+
+    Parameters
+    ----------
+    result, names, ax
+        As for `marginals`.
+    prob : float, optional
+        The probability that correct draws stay inside; by default 1 − ``result.alpha``.
+
+    Returns
+    -------
+    ndarray of Axes
+    """
+    every = coordinates(result)
+    prob = canvas.probability(1 - result.alpha if prob is None else prob)
+    shown = chosen(every, names, canvas.capacity(ax, 6))
+    axes = canvas.panels(ax, len(shown))
+    for panel, coordinate in zip(axes, shown, strict=True):
+        canvas.finish(panel, f"exact CDF of {canvas.shown(coordinate.name, 22)}", "ECDF − CDF")
+        panel.set(xlim=(0, 1), xticks=[0, 0.5, 1])
+        if not coordinate.finite:
+            canvas.remark(panel, "some draws are not finite")
+            continue
+        u = np.maximum(special.ndtr(coordinate.scores), np.finfo(float).tiny)
+        band = ecdf_band(effective_size(u), 1 - (1 - prob) / len(every))
+        at, ecdf = band.at, band.ecdf(u)
+        label = f"{canvas.percent(prob)} band"
+        panel.fill_between(at, band.low - at, band.high - at, color=canvas.SKY, alpha=0.3, linewidth=0, label=label)
+        panel.axhline(0, color=canvas.BLUE, linewidth=1)
+        panel.plot(at, ecdf - at, color=canvas.VERMILION, linewidth=2, label="sampled")
+        if (out := (ecdf < band.low) | (ecdf > band.high)).any():
+            panel.plot(at[out], (ecdf - at)[out], ".", color=canvas.INK, markersize=5, label="outside")
+        panel.locator_params(axis="y", nbins=5)
+    canvas.legend_above(axes)
+    return axes
+
+
+def sampled_bands(
+    result: Result,
+    x: ArrayLike | None = None,
+    *,
+    variable: str | None = None,
+    prob: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """The exact predictive's median and central interval, against those of the draws.
+
+    Parameters
+    ----------
+    result : Result
+        A verdict on a predictive, or on a Gaussian process.
+    x : array_like, optional
+        Where each point lies on the horizontal axis. Without it the points stand apart, in order of their medians.
+    variable : {"f_new", "y_new", "f"}, optional
+        By default the first of these that the result covers.
+    prob : float
+        The probability inside the intervals.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    held = {name: (part, span) for part in parts_of(result) for name, span in spans(part.distribution).items()}
+    variable = variable or next((name for name in FUNCTIONS if name in held), "f_new")
+    if variable not in held:
+        raise InputError(
+            f"result covers {', '.join(held)}, and not {variable}. Validate draws against exact.predict_f(X_new) "
+            "or exact.predict_y(X_new), or choose another variable."
+        )
+    part, span = held[variable]
+    levels = 0.5 + canvas.probability(prob) * np.array([-0.5, 0, 0.5])
+    exact = part.distribution.quantile(levels)[:, span]
+    with np.errstate(invalid="ignore"):
+        sampled = np.quantile(part.draws[..., span], levels, axis=(0, 1))
+    count, interval = exact.shape[1], canvas.percent(prob)
+    (panel,) = canvas.panels(ax, 1)
+    if x is None:
+        order, at = np.argsort(exact[1]), np.arange(1, count + 1)
+        exact, sampled, size = exact[:, order], sampled[:, order], float(np.clip(120 / count, 1.5, 6))
+        for values, shift, colour, marker, label in (
+            (exact, -0.15, canvas.BLUE, "o", "exact"),
+            (sampled, 0.15, canvas.ORANGE, "s", "sampled"),
+        ):
+            panel.vlines(at + shift, values[0], values[2], color=colour, linewidth=size / 2.5)
+            panel.plot(
+                at + shift, values[1], marker, color=colour, markersize=size, label=f"{label} median, {interval}"
+            )
+        panel.locator_params(axis="x", integer=True, min_n_ticks=1)
+        xlabel = "points, in order of their exact median"
+    else:
+        order, at, xlabel = canvas.abscissa(x, "x")
+        if len(at) != count:
+            raise InputError(f"x has {len(at)} values, but {variable} has {count} points. Give one for each.")
+        exact, sampled = exact[:, order], sampled[:, order]
+        panel.fill_between(at, exact[0], exact[2], color=canvas.SKY, alpha=0.35, linewidth=0, label=f"exact {interval}")
+        panel.plot(at, exact[1], color=canvas.BLUE, linewidth=2.4, label="exact median")
+        lines = panel.plot(at, sampled.T, "--", color=canvas.VERMILION, linewidth=1.8)
+        lines[0].set_label("sampled")
+    canvas.finish(panel, xlabel, FUNCTIONS.get(variable, canvas.shown(variable)))
+    if not np.isfinite(sampled).all():
+        canvas.remark(panel, "some draws are not finite")
+    canvas.legend_above([panel])
+    return panel
