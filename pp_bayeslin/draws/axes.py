@@ -109,5 +109,5 @@ def _mismatch(what: str, pieces: Sequence[Stored], own: Shape, stated: Layout | 
     if len(shapes) == 1 and len(own) == 1 and own[0] in shapes[0][:-1] and len(shapes[0]) <= 3:
         words = ["chain", "draw"][3 - len(shapes[0]) :]
         words.insert(shapes[0].index(own[0]), "weight")
-        return f"{what} has {found}, not ({expected}). If its axes are in another order, give it: layout={','.join(words)!r}."
+        return f"{what} has {found}, not ({expected}). If its axes are so ordered, say layout={','.join(words)!r}."
     return f"{what} has {found}, but the exact answer needs ({expected}), or that without the chain axis."

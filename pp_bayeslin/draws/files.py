@@ -58,11 +58,13 @@ def from_file(source: str | os.PathLike[str], files: ExitStack) -> Run:
             f"{MAX_TEXT_BYTES // 2**30} GB. Thin the chains, or save them as netCDF or .npz."
         )
     opener: Any = gzip.open if head.startswith(b"\x1f\x8b") else open
-    with _damage(origin, "text", (OSError, EOFError, zlib.error)):
-        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as text:
-            if cmdstan.recognises(text.read(2**16)):
-                text.seek(0)
-                return cmdstan.from_lines(text, origin)
+    with (
+        _damage(origin, "text", (OSError, EOFError, zlib.error)),
+        opener(path, "rt", encoding="utf-8-sig", errors="replace") as text,
+    ):
+        if cmdstan.recognises(text.read(2**16)):
+            text.seek(0)
+            return cmdstan.from_lines(text, origin)
     return _from_table(path, origin)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import ceil
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -75,18 +76,23 @@ def finish(ax: Axes, xlabel: str | None = None, ylabel: str | None = None) -> No
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def legend_above(axes: Any, columns: int = 4) -> None:
+def legend_above(axes: Any) -> None:
     """One legend above the panels, where it can hide no data."""
+    from matplotlib import rcParams
+
     entries: dict[str, Any] = {}
     for ax in axes:
         handles, labels = ax.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
-    options = {"frameon": False, "fontsize": "large", "columnspacing": 1.2, "handlelength": 1.6, "ncols": columns}
+    options = {"frameon": False, "fontsize": "large", "columnspacing": 1.2, "handlelength": 1.6, "ncols": 4}
     figure = axes[0].figure
     if len(axes) > 1 and len(axes) == len(figure.axes) and figure.get_constrained_layout():
         figure.legend(entries.values(), entries.keys(), loc="outside upper center", **options)
     elif entries:
-        options["ncols"] = min(columns, 2 if axes[0].bbox.width < 5 * figure.dpi else 3)
+        # As many columns as fit over the axes: an entry is its letters, at about 0.6 em each, and its handle.
+        em = 1.2 * rcParams["font.size"] / 72
+        widths = sorted((0.55 * len(label) + 3.6) * em for label in entries)[::-1]
+        options["ncols"] = max(1, int((np.cumsum(widths) < 1.1 * axes[0].bbox.width / figure.dpi).sum()))
         axes[0].legend(
             entries.values(), entries.keys(), loc="lower left", bbox_to_anchor=(0, 1), borderpad=0, **options
         )
@@ -110,8 +116,19 @@ def percent(prob: float) -> str:
     return f"{100 * prob:.6g}%"
 
 
-def abscissa(x: Any, argument: str) -> tuple[np.ndarray, np.ndarray, str]:
+def abscissa(x: Any, argument: str, along: str | int | None = None) -> tuple[np.ndarray, np.ndarray, str]:
     """The order that sorts one input, its sorted values, and its name."""
+    if along is not None:
+        try:
+            x = (
+                x[along]
+                if isinstance(along, str)
+                else x.iloc[:, along]
+                if hasattr(x, "iloc")
+                else np.asarray(x)[:, along]
+            )
+        except (KeyError, IndexError, TypeError):
+            raise InputError(f"along={along!r} is not a column of {argument}; give a name or a position.") from None
     columns = getattr(x, "columns", None)
     name = columns[0] if columns is not None and len(columns) == 1 else getattr(x, "name", None)
     values = np.asarray(x)
@@ -120,7 +137,15 @@ def abscissa(x: Any, argument: str) -> tuple[np.ndarray, np.ndarray, str]:
     if values.ndim != 1 or not values.size or values.dtype.kind not in "iufM":
         raise InputError(
             f"{argument} must be one column of numbers or dates, to go along the horizontal axis; "
-            f"it has shape {values.shape} and type {values.dtype}."
+            f"it has shape {values.shape} and type {values.dtype}." + " Choose one with along=." * (argument != "x")
         )
     order = np.argsort(values, kind="stable")
     return order, values[order], "x" if name is None else shown(name)
+
+
+def choices(show: str | Sequence[str], known: Sequence[str]) -> list[str]:
+    """The layers that `show` asks for."""
+    asked = list(show) if isinstance(show, list | tuple) else [show]
+    if not asked or not all(each in known for each in asked):
+        raise InputError(f"show must be one or more of {', '.join(map(repr, known))}; got {show!r}.")
+    return [each for each in known if each in asked]

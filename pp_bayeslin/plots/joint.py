@@ -64,7 +64,7 @@ def pairs(result: Result, names: Sequence[str] | None = None, *, ax: Any = None)
         panel.plot([], [], "o", color=canvas.ORANGE, label="sampled" + f" (1 in {stride})" * (stride > 1))
         exact, both = a.distribution, [a.index, b.index]
         if isinstance(exact, Normal):
-            for curve in ellipses(exact, both, np.sqrt(-2 * np.log1p(-_LEVELS))):
+            for curve in ellipses(exact.mean[both], exact.root[both], np.sqrt(-2 * np.log1p(-_LEVELS))):
                 panel.plot(*curve, color=canvas.BLUE, linewidth=1.8, label="exact 50, 90, 99%")
         else:
             if id(exact) not in samples:
@@ -104,13 +104,13 @@ def worst_pairs(every: list[Coordinate], most: int) -> list[tuple[Coordinate, Co
     return [(a, b) for _, a, b in sorted(found, key=lambda entry: -entry[0])[:most]]
 
 
-def ellipses(normal: Normal, both: Sequence[int], radii: Array) -> Array:
-    """Curves at those Mahalanobis distances in two coordinates, as (radius, 2, points). A singular pair gives a line."""
+def ellipses(centre: Array, root: Array, radii: Array) -> Array:
+    """Curves of N(centre, root rootᵀ) at those Mahalanobis distances, as (radius, 2, points); lines, if singular."""
     # The triangle comes from the root, not the covariance, so that a thin ellipse keeps its width.
-    triangle = np.linalg.qr(normal.root[list(both)].T, mode="r")
+    triangle = np.linalg.qr(root.T, mode="r")
     angle = np.linspace(0, 2 * np.pi, 181)
     circle = np.array([np.cos(angle), np.sin(angle)])[: len(triangle)]
-    return normal.mean[list(both), None] + radii[:, None, None] * (triangle.T @ circle)
+    return centre[:, None] + radii[:, None, None] * (triangle.T @ circle)
 
 
 def exact_draws(exact: Distribution) -> Array:

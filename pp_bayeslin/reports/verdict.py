@@ -1,0 +1,135 @@
+"""The report on one `Result`: verdict and cause, then the pictures, then the numbers."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from analytic.errors import InputError
+from pp_bayeslin import plots
+from pp_bayeslin.data.output import check_writable, write_atomically
+from pp_bayeslin.plots.accuracy import errors_size
+from pp_bayeslin.plots.coordinates import varying
+from pp_bayeslin.plots.marginal import FUNCTIONS
+from pp_bayeslin.reports.page import picture, render
+from pp_bayeslin.validation import CAUSES, Result, display
+
+_PANELS, _PAIRS = 6, 3
+_FIRST_ROWS, _MOST_ROWS = 15, 2000
+
+
+class _Section(NamedTuple):
+    heading: str
+    caption: str
+    image: str
+
+
+def write_report(result: Result, path: str | os.PathLike[str], *, title: str = "Exact against sampled") -> None:
+    """Write a verdict as one HTML page, which needs no other file, no network and no script.
+
+    Parameters
+    ----------
+    result : Result
+        What `validate` or `check` returned.
+    path : path
+        The file is replaced in one step, so a failure leaves the old one as it was.
+    title : str
+
+    Examples
+    --------
+    >>> import tempfile, pathlib, pp_bayeslin as pb
+    >>> exact = pb.Normal([1.0], sd=2)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "report.html")
+    ...     write_report(pb.validate(exact.sample((4, 1000), seed=1), exact), path, title="My sampler")
+    ...     "<title>PASS: My sampler</title>" in path.read_text(encoding="utf-8")
+    True
+    """
+    if not isinstance(result, Result):
+        raise InputError(f"result is of type {type(result).__name__}; give what validate(draws, exact) returns.")
+    check_writable(path)
+    table = result.summary
+    error = np.fmax(table["z_mean"].abs(), table["z_sd"].abs()).fillna(0).where(np.isfinite(table["mean"]), np.inf)
+    worst = np.argsort(-error.to_numpy(), kind="stable")
+
+    def rows(positions: np.ndarray) -> list[list[str]]:
+        return [[str(row.Index), *display._cells(row)[1:]] for row in table.iloc[positions].itertuples()]
+
+    long = len(table) > 2 * _FIRST_ROWS
+    page = render(
+        "verdict.html",
+        title=title,
+        result=result,
+        causes=[(code, CAUSES.get(code, "")) for code in result.causes],
+        facts=list(_facts(result)),
+        notes=[note for note in result.notes if note not in result.explanation],
+        sections=list(_sections(result)),
+        headings=["name", *display._HEADINGS[1:]],
+        rows=rows(worst[:_FIRST_ROWS] if long else np.arange(len(table))),
+        all_rows=rows(np.sort(worst[:_MOST_ROWS])) if long else [],
+        count=len(table),
+    )
+    write_atomically(path, page)
+
+
+def _facts(result: Result) -> Iterator[tuple[str, str]]:
+    chains, length = result.parts[0].draws.shape[:2]
+    yield "Chains × draws", f"{chains:,} × {length:,}"
+    yield "False-alarm rate (alpha)", f"{result.alpha:g}"
+    if math.isfinite(result.detectable_mean_error):
+        yield "Would catch a mean off by", f"{result.detectable_mean_error:.2g} sd"
+    if math.isfinite(result.detectable_sd_error):
+        yield "Would catch an sd off by", f"{float(f'{100 * result.detectable_sd_error:.2g}'):g}%"
+    if result.draws_needed is not None:
+        yield "Draws needed, about", f"{result.draws_needed:,}"
+    if result.divergences is not None:
+        yield "Divergences", f"{result.divergences:,}"
+
+
+def _sections(result: Result) -> Iterator[_Section]:
+    counts = [len(varying(part.distribution)) for part in result.parts]
+    count, panels = sum(counts), min(sum(counts), _PANELS)
+    if not count:
+        return
+    which = f" These are the {panels} coordinates furthest off, of {count:,}." if count > panels else ""
+    yield _Section(
+        "Marginals",
+        "Histograms of the draws under the exact densities." + which,
+        picture(lambda axes: plots.marginals(result, ax=axes), panels),
+    )
+    if pairs := min(sum(math.comb(n, 2) for n in counts), _PAIRS):
+        yield _Section(
+            "Pairs",
+            "Draws inside the regions that should hold 50%, 90% and 99% of them."
+            + (" These are the pairs whose correlation is furthest off." if pairs > 1 else ""),
+            picture(lambda axes: plots.pairs(result, ax=axes), pairs, (10.5, 3.8) if pairs == _PAIRS else None),
+        )
+    yield _Section(
+        "Errors",
+        "Each mean and sd against the exact one. The band is a guide, not the verdict: a run that mixes badly inflates "
+        "its own standard errors, and a wrong joint does not show here.",
+        picture(lambda axes: plots.errors(result, ax=axes[0]), size=errors_size(count)),
+    )
+    yield _Section(
+        "Distribution functions",
+        "The draws' ECDF minus the exact CDF. The band holds for all points of all coordinates at once, and allows for "
+        "autocorrelation. A hump is a shifted mean; a wave is a wrong spread." + which,
+        picture(lambda axes: plots.ecdf_differences(result, ax=axes), panels),
+    )
+    for variable in (name for part in result.parts for name in part.distribution.variables if name in FUNCTIONS):
+        yield _Section(
+            f"Intervals for {FUNCTIONS[variable]}",
+            "The exact median and central 95% interval at each point, beside those of the draws.",
+            picture(lambda axes, name=variable: plots.sampled_bands(result, variable=name, ax=axes[0])),  # type: ignore[misc]
+        )
+    if result.parts[0].draws.shape[1] > 2:
+        yield _Section(
+            "Error as the run grows",
+            "Root mean square over the coordinates. Monte Carlo error falls in step with the dashed lines, and lies "
+            "above them if the draws are autocorrelated. A bias levels off.",
+            picture(lambda axes: plots.convergence(result, ax=axes[0])),
+        )
