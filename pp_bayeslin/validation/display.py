@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pp_bayeslin.validation.result import Result
 
 _COLOURS = {"pass": "#1a7f37", "fail": "#cf222e", "inconclusive": "#9a6700"}
-_HEADINGS = ["", "exact mean", "mean", "z", "exact sd", "sd", "z", "exact 95%", "95%", "ESS", "R-hat"]
+HEADINGS = ["", "exact mean", "mean", "z", "exact sd", "sd", "z", "exact 95%", "95%", "ESS", "R-hat"]
 #: Columns that give way, in this order, when the table is too wide.
 _OPTIONAL = ([7, 8], [10], [9])
 _MOST_ROWS = 12
@@ -79,10 +79,11 @@ def _rows(result: Result) -> tuple[list[list[str]], str]:
     caption = "z is the error in Monte Carlo standard errors; ESS is the smaller of bulk and tail."
     if not shown.all():
         caption += f" These are the {shown.sum()} rows with the largest errors, of {len(table):,}."
-    return [_HEADINGS, *map(_cells, table[shown].itertuples())], caption
+    return [HEADINGS, *map(cells, table[shown].itertuples())], caption
 
 
-def _cells(row: Any) -> list[str]:
+def cells(row: Any) -> list[str]:
+    """One row of the summary, as text under `HEADINGS`."""
     width = row.exact_high - row.exact_low
 
     def place(value: float, extra: int = 0) -> str:
@@ -117,7 +118,7 @@ def _number(value: float, style: str) -> str:
 def _aligned(rows: list[list[str]], width: int) -> list[str]:
     from rich.cells import cell_len
 
-    widths = {i: max(cell_len(row[i]) for row in rows) for i in range(len(_HEADINGS))}
+    widths = {i: max(cell_len(row[i]) for row in rows) for i in range(len(HEADINGS))}
     for columns in _OPTIONAL:
         if sum(widths.values()) + 2 * (len(widths) - 1) > width:
             widths = {i: size for i, size in widths.items() if i not in columns}
@@ -132,3 +133,6 @@ def _aligned(rows: list[list[str]], width: int) -> list[str]:
 def _printable(text: str) -> str:
     """Control characters in a name would be obeyed by a terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+_cells, _HEADINGS = cells, HEADINGS  # as the report imports them

@@ -14,12 +14,9 @@ from pp_bayeslin.validation.causes.diagnosis import diagnose, worst_direction
 from pp_bayeslin.validation.causes.signs import funnel_neck, warm_up
 from pp_bayeslin.validation.parts import Part, gather
 from pp_bayeslin.validation.result import Result
-from pp_bayeslin.validation.statistics.chains import Mixing
+from pp_bayeslin.validation.statistics.chains import MIXED, Mixing
 from pp_bayeslin.validation.statistics.evidence import Evidence
 from pp_bayeslin.validation.statistics.scores import Scores
-
-#: Chains with a larger R-hat have not mixed. The usual 1.01 is often passed by chance among hundreds of columns.
-_MIXED = 1.05
 
 
 def validate(
@@ -135,7 +132,7 @@ def _doubts(scores: Sequence[Scores], run: Mixing) -> dict[str, str]:
         doubts["stuck_chain"] = f"See chain {', '.join(map(str, run.stuck[:8]))}, counting from 0."
     if run.copied:
         doubts["copied_chains"] = ""
-    if run.rhat > _MIXED and not run.stuck:
+    if not run.mixed and not run.stuck:
         doubts["not_mixed"] = f"The largest R-hat is {run.rhat:.3g}."
     return doubts
 
@@ -146,7 +143,7 @@ def _more_would_help(doubts: Mapping[str, str]) -> bool:
 
 def _draws_needed(evidence: Evidence, alpha: float, tolerance: float) -> int | None:
     # R-hat² − 1 falls in proportion to the length of the chains.
-    longer = max((min(evidence.run.rhat, 10) ** 2 - 1) / (_MIXED**2 - 1), 1.0)
+    longer = 1.0 if evidence.run.mixed else (min(evidence.run.rhat, 10) ** 2 - 1) / (MIXED**2 - 1)
     while max(evidence.detectable(alpha, longer)) > tolerance:
         longer *= 1.2
         if longer > 1e12:

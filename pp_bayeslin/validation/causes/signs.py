@@ -47,7 +47,7 @@ def nearly_mean_field(scores: Scores, run: Mixing) -> bool:
 
 def missing_jacobian(scores: Scores, run: Mixing) -> str | None:
     """The scales, if any, by which the draws must be weighted to match: the Jacobian of log σ is σ."""
-    scales, u = _scales(scores), scores.white.values.reshape(len(scores.white), -1)
+    scales, u = _scales(scores), scores.white.values.reshape(len(scores.white), run.size)
     if not scales or not len(u):
         return None
     u, x = u[: len(scales)], scores.part.draws.reshape(u.shape[1], -1)

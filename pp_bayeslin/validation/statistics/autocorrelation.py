@@ -47,13 +47,14 @@ def autocorrelation_time(series: Array, window: int = 0) -> tuple[Array, Array]:
     return variance, np.divide(batch * long_run, variance, out=np.ones(k), where=variance > 1e-20)
 
 
-def memory(series: Array) -> int:
+def memory(series: Array, among: int) -> int:
     """The longest batch whose neighbouring means are clearly correlated in some series, or 0.
 
     Averaging removes fast noise, so this sees slow components that the autocorrelation of single draws hides.
+    `among` is how many series are looked at in all, and sets how clear the correlation must be.
     """
     means = series - series.mean(axis=(1, 2), keepdims=True)
-    threshold = math.sqrt(2 * math.log(100 * len(series)))
+    threshold = math.sqrt(2 * math.log(20 * among))
     batch, longest = 1, 0
     while (n := means.shape[2]) >= 2 and (pairs := means.shape[1] * (n - 1)) >= 12:
         lagged = np.einsum("kcn,kcn->k", means[..., 1:], means[..., :-1]) / pairs

@@ -10,6 +10,9 @@ from analytic.distributions.protocol import Array
 from pp_bayeslin.validation.statistics.autocorrelation import autocorrelation_time, memory, split_rhat
 from pp_bayeslin.validation.statistics.scores import Columns, Scores
 
+#: Chains with a larger R-hat have not mixed. The usual 1.01 is often exceeded by chance among hundreds of columns.
+MIXED = 1.05
+
 
 @dataclass(frozen=True)
 class Mixing:
@@ -37,6 +40,11 @@ class Mixing:
         return self.coupled or self.repetition > 1.2
 
     @property
+    def mixed(self) -> bool:
+        """Whether R-hat is low, or at least no higher than independent draws give in chains this short."""
+        return self.rhat**2 <= max(MIXED**2, 1 + 20 / self.length / math.sqrt(self.chains - 0.5))
+
+    @property
     def dof(self) -> float:
         """Degrees of freedom of a standard error: half of what the window gives in theory, as it too is estimated.
 
@@ -62,20 +70,22 @@ def assess(parts: Sequence[Scores], ensemble: bool) -> Mixing:
     """Measure the run on all its parts at once: a slow weight is also a faint, slow component of y*."""
     chains, length = parts[0].part.draws.shape[:2]
     slowest, remembered, rhat = 1.0, 0, 1.0
+    among = 2 * sum(len(scores.marginal) + len(scores.white) for scores in parts)
     for scores in parts:
         pilots = [scores.marginal, scores.white, *([scores.radius] if len(scores.white) else [])]
         for series in (block.values for columns in pilots for block in blocks(columns)):
             # Magnitudes stand in for squares, whose heavy tail would make the largest of many estimates too large.
             both = np.concatenate([series, np.abs(series)])
             slowest = max(slowest, autocorrelation_time(both)[1].max())
-            remembered, rhat = max(remembered, memory(both)), max(rhat, split_rhat(both).max())
+            remembered, rhat = max(remembered, memory(both, among)), max(rhat, split_rhat(both).max())
         if (slow := _slowest_direction(scores.white.values)) is not None:
-            slowest, remembered = max(slowest, autocorrelation_time(slow)[1][0]), max(remembered, memory(slow))
+            slowest, remembered = max(slowest, autocorrelation_time(slow)[1][0]), max(remembered, memory(slow, among))
     return Mixing(
         chains,
         length,
         slowest,
-        window=max(math.ceil(1.5 * slowest), 2 * remembered),
+        # A memory that the autocorrelation times do not account for is faint, and so longer than can be seen.
+        window=max(math.ceil(1.5 * slowest), 4 * remembered if remembered > 4 * slowest else remembered),
         rhat=rhat,
         repetition=max(_repetition(scores.part.draws[..., scores.free]) for scores in parts),
         coupled=any(_in_step(scores.white.values) for scores in parts),
@@ -117,13 +127,18 @@ def _repetition(x: Array) -> float:
         return 1.0
     # Rounded values also recur by chance, as often as the grid's step times the density allows.
     chance = float(len(states))
-    for column in states.T:
+    centred = states - states.mean(axis=0)
+    centred /= np.maximum(np.abs(centred).max(axis=0), 1e-300)
+    # Given the earlier columns, each has only this share of its spread left in which to differ.
+    room = np.abs(np.linalg.qr(centred, mode="r").diagonal())
+    for column, left, whole in zip(states.T, room, np.linalg.norm(centred, axis=0), strict=False):
         values = np.unique(column)
         gaps = np.diff(values)[len(values) // 8 : len(values) - len(values) // 8]
         if len(gaps):
             # The step of floating-point numbers grows with their size, so the coarser half is taken.
             step = max(half.min() for half in np.array_split(gaps, min(2, len(gaps))))
-            chance *= 0.5 * step / max(np.subtract(*np.quantile(column, [0.75, 0.25])), step)
+            width = np.subtract(*np.quantile(column, [0.75, 0.25])) * left / whole
+            chance *= 0.5 * step / max(width, 0.5 * step)
     return 1 + max(repeats - 2 * chance, 0.0)
 
 
@@ -136,12 +151,15 @@ def _in_step(u: Array) -> bool:
     before, after = u[..., :-1], u[..., 1:]
     slope = (before * after).sum(axis=2, keepdims=True) / np.maximum(np.square(before).sum(2, keepdims=True), 1e-20)
     innovations = after - slope * before
-    innovations = np.concatenate(list(innovations - innovations.mean(axis=2, keepdims=True)), axis=1)
+    innovations -= innovations.mean(axis=2, keepdims=True)
+    # What autocorrelation is left, as in a chain that oscillates, widens the error of a correlation (Bartlett).
+    spectrum = np.square(np.abs(np.fft.rfft(innovations))).mean(axis=1)
+    inflation = (np.square(spectrum).mean(axis=1) / np.maximum(spectrum.mean(axis=1) ** 2, 1e-40)).max()
+    innovations = np.concatenate(list(innovations), axis=1)
     squares = np.square(innovations)
     products, norms = np.abs(np.triu(innovations @ innovations.T, 1)), np.sqrt(squares.sum(axis=1))
-    return bool(
-        ((products > 6 * np.sqrt(squares @ squares.T) + 1e-9) & (products > 0.1 * np.outer(norms, norms))).any()
-    )
+    significant = products > 6 * np.sqrt(inflation * squares @ squares.T) + 1e-9
+    return bool((significant & (products > 0.1 * np.outer(norms, norms))).any())
 
 
 def _stuck(z: Array) -> list[int]:

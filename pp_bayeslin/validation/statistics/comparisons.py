@@ -38,8 +38,8 @@ class Comparisons:
     values: Array
     sentence: str
     tried: int = 0
-    #: For marginal means and variances: the standard errors that were used, and the blur that was allowed.
-    error: Array | None = None
+    #: For marginal means and variances: the autocorrelation times that were used, and the blur that was allowed.
+    tau: Array | None = None
     blur: Array | None = None
 
 
@@ -62,12 +62,12 @@ def _p_value(gap: Array, error: Array, blur: Array, run: Mixing) -> Array:
     return 2 * special.stdtr(run.dof, -np.maximum(np.abs(gap) - 2 * blur, 0) / error)
 
 
-def _centred(series: Array, blur: Array, run: Mixing) -> tuple[Array, Array, Array, Array]:
-    """Series with mean 0 and variance 1: their means, p-values, standard errors and autocorrelation times."""
+def _centred(series: Array, blur: Array, run: Mixing) -> tuple[Array, Array, Array]:
+    """Series with mean 0 and variance 1: their means, p-values and autocorrelation times."""
     mean, (variance, tau) = series.mean(axis=(1, 2)), run.time(series)
     # The exact variance guards against a run that has not spread out, the observed one against a lucky outlier.
     error = np.sqrt(np.maximum(variance, 1) * tau / (series[0].size))
-    return mean, _p_value(mean, error, blur, run), error, tau
+    return mean, _p_value(mean, error, blur, run), tau
 
 
 def _standard_normal(
@@ -75,9 +75,9 @@ def _standard_normal(
 ) -> Iterator[Comparisons]:
     z, blur, labels = columns.values, columns.blur, columns.labels
     size = z[0].size
-    mean, p, error, tau_mean = _centred(z, blur, run)
+    mean, p, tau_mean = _centred(z, blur, run)
     sentence = "the mean of {} is off by {:+.3g} sd"
-    yield Comparisons(family or "mean", p, labels, mean, sentence, 0, error if marginal else None, blur)
+    yield Comparisons(family or "mean", p, labels, mean, sentence, tau=tau_mean if marginal else None, blur=blur)
 
     squares = np.square(z)
     second, (variance, tau_square) = squares.mean(axis=(1, 2)), run.time(squares)
@@ -89,7 +89,9 @@ def _standard_normal(
     error = np.sqrt(np.maximum(variance / (2 * excess**2), 1) * tau_square / size)
     sentence = "the spread of {} about the exact centre is {:.3g} times the exact one"
     p = _p_value(gap, error, blur, run)
-    yield Comparisons(family or "sd", p, labels, np.sqrt(second), sentence, 0, error if marginal else None, blur)
+    yield Comparisons(
+        family or "sd", p, labels, np.sqrt(second), sentence, tau=tau_square if marginal else None, blur=blur
+    )
 
     for name, (low, high, inside) in _REGIONS.items():
         hits = ((z > special.ndtri(low)) & (z <= special.ndtri(high))) == inside
@@ -114,7 +116,7 @@ def _products(scores: Scores, run: Mixing) -> Iterator[Comparisons]:
         means = np.abs(left.reshape(len(left), -1) @ right.reshape(len(right), -1).T)[allowed]
         best = np.argpartition(-means, min(_SHORTLIST, len(means) - 1))[:_SHORTLIST]
         i, j = (index[best] for index in np.nonzero(allowed))
-        mean, p, _, _ = _centred(left[i] * right[j], white.blur[i] + white.blur[j] + blur, run)
+        mean, p, _ = _centred(left[i] * right[j], white.blur[i] + white.blur[j] + blur, run)
         labels = [label.format(names[a], names[b]) for a, b in zip(i, j, strict=True)]
         return Comparisons(family, p, labels, mean, "the mean product of {} is {:+.3g}, and should be 0", len(means))
 
@@ -130,7 +132,7 @@ def _products(scores: Scores, run: Mixing) -> Iterator[Comparisons]:
         # A scale governs every weight at once, and the scales come first.
         total, first = spread.sum(axis=0), slice(3)
         series = u[first] * (total - spread[first]) / math.sqrt(r - 1)
-        mean, p, _, _ = _centred(series, white.blur[first] + np.linalg.norm(white.blur), run)
+        mean, p, _ = _centred(series, white.blur[first] + np.linalg.norm(white.blur), run)
         sentence = "the mean product of {} and the spread of all the others is {:+.3g}, and should be 0"
         yield Comparisons("dependence", p, names[first], mean, sentence)
 
@@ -154,7 +156,7 @@ def _learned(scores: Scores, run: Mixing) -> Iterator[Comparisons]:
     quadratic = np.einsum("kcn,kcn->cn", np.tensordot(excess, later, 1), later) - np.trace(excess)
     series = np.stack([np.tensordot(shift, later, 1), quadratic / math.sqrt(2)])
     series /= np.maximum([np.linalg.norm(shift), np.linalg.norm(excess)], 1e-20)[:, None, None]
-    mean, p, _, _ = _centred(series, blur, run)
+    mean, p, _ = _centred(series, blur, run)
     labels = [f"the whole {what} of {scores.title}" for what in ("mean", "covariance")]
     # One-sided: an error that the later draws reverse is no error.
     p = np.where(mean > 0, p / 2, 1.0)

@@ -70,15 +70,17 @@ class Evidence:
         """
         power, errors = special.ndtri(0.9), {"mean": 0.0, "sd": 0.0}
         for c in self._comparisons:
-            if c.error is None or c.blur is None:
+            if c.tau is None or c.blur is None:
                 continue
             dof = self.run.dof * longer
             critical = -special.stdtrit(dof, alpha * _SHARES[c.family] / self._counts[c.family] / 2)
             # The threshold is noisy too, being a multiple of an estimated standard error.
             reach = critical + power * math.sqrt(1 + critical**2 / (4 * dof))
-            gap = float((reach * c.error / math.sqrt(longer) + 2 * c.blur).max())
+            gap = float((reach * np.sqrt(c.tau / (self.run.size * longer)) + 2 * c.blur).max())
             errors[c.family] = max(errors[c.family], gap if c.family == "mean" else _sd_error(gap))
-        return errors["mean"], errors["sd"]
+        # However short the run, a shift that puts a single draw out of reach is caught.
+        level = alpha * _SHARES["extreme"] / max(self._counts["extreme"], 1) / (2 * self.run.size * longer)
+        return min(errors["mean"], float(power - special.ndtri(level))), errors["sd"]
 
 
 def _sd_error(gap: float) -> float:

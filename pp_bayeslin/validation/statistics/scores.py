@@ -58,7 +58,7 @@ class Scores:
         exact, x = part.distribution, part.draws
         self._probes = exact.sample(_PROBES, seed=0)
         self.free = free = np.ptp(self._probes, axis=0) > 0 if not isinstance(exact, Normal) else exact.sd > 0
-        self._width = width = exact.sd if isinstance(exact, Normal) else self._probes.std(axis=0) * free
+        width = exact.sd if isinstance(exact, Normal) else self._probes.std(axis=0) * free
 
         # Each source of error is applied to exact draws, to measure what it does to the scores.
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (3, *self._probes.shape))
@@ -100,10 +100,6 @@ class Scores:
         with np.errstate(all="ignore"):
             stray = exact.off_support(x).max(axis=(0, 1))
         allowed = 1e-6 + 10 * explained + 10 * relative_error
-        if not self.free.all():
-            # A fixed coordinate has no sd to measure by, and a factor of the whole covariance leaks rounding into it.
-            fixed = np.abs(x[..., ~self.free] - self._probes[0, ~self.free]).max(axis=(0, 1))
-            stray[~self.free] *= fixed > 1e-7 * self._width.max()
         return np.where(stray > allowed, stray, 0.0)
 
     @cached_property
