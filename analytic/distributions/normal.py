@@ -215,8 +215,10 @@ class Normal(OwnJoint):
         z = frame.whiten(centred)
         z[..., frame.trusted :] = 0
         unit = np.where(self.sd > 0, self.sd, nonzero(np.abs(self.mean)))
-        rounding = 1e-9 + 1e-14 * np.abs(self.mean) / unit
-        return np.maximum(np.abs(centred - frame.colour(z)) / unit - frame.slack - rounding, 0.0)
+        # The allowance grows with a point's distance, so that a heavy-tailed mixture on this support can use it too.
+        distance = np.sqrt(np.square(z).sum(-1, keepdims=True) / max(frame.trusted, 1))
+        allowance = (frame.slack + 1e-9) * np.maximum(distance, 1) + 1e-14 * np.abs(self.mean) / unit
+        return np.maximum(np.abs(centred - frame.colour(z)) / unit - allowance, 0.0)
 
     def logpdf(self, x: ArrayLike) -> Array:
         """The log density. If Σ is singular it is the density on the support, and −∞ elsewhere."""

@@ -97,9 +97,9 @@ class GaussianProcess(Immutable):
         )
         if not self._unknowns:
             return GPPosterior(self, inputs.copy(), targets, self.noise)
-        from analytic.unknown.gp import integrate_gp
+        from analytic.unknown.gp import GPMixturePosterior
 
-        return integrate_gp(self, inputs.copy(), targets)
+        return GPMixturePosterior(self, inputs.copy(), targets)
 
     def loo(self, X: Any, y: ArrayLike) -> LeaveOneOut:
         """The exact leave-one-out predictive of each row, without refitting (GPML 5.12)."""

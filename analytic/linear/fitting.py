@@ -69,7 +69,11 @@ def solve_reduced(data: Reduced, prior: WeightPrior, names: tuple[str, ...]) -> 
     """Fit rows that have been reduced already."""
     if isinstance(data, Rows) and suits_dual(data.rows, prior):
         return DualSolution(data, prior)
-    return _checked(lambda: solve_summary(as_summary(data), prior, names))
+    return solve_summary_or_refuse(as_summary(data), prior, names)
+
+
+def solve_summary_or_refuse(summary: Summary, prior: WeightPrior, names: tuple[str, ...]) -> Solution:
+    return _checked(lambda: solve_summary(summary, prior, names))
 
 
 def reduce_rows(design: Design, y: Array, noise: Noise, prior: WeightPrior) -> Reduced:

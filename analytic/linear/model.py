@@ -19,7 +19,7 @@ from analytic.distributions.normal import LOG_2PI, Normal
 from analytic.distributions.scales import ScalePrior
 from analytic.errors import InputError
 from analytic.linear.dual import suits_dual
-from analytic.linear.fitting import STREAM_WORDS, as_summary, solve_reduced, solve_rows
+from analytic.linear.fitting import STREAM_WORDS, as_summary, solve_reduced, solve_rows, solve_summary_or_refuse
 from analytic.linear.leave_one_out import leave_one_out
 from analytic.linear.posterior import Posterior
 from analytic.linear.priors import Conjugate, Flat, GPrior, NormalInverseGamma, Prior, WeightPrior, g_prior
@@ -187,7 +187,11 @@ class LinearModel(Immutable):
 
     def _prior_for(self, summary: Summary, names: tuple[str, ...]) -> WeightPrior:
         prior = self._weight_prior(summary.size)
-        return g_prior(self.prior, solve_reduced(summary, prior, names)) if isinstance(self.prior, GPrior) else prior
+        return (
+            g_prior(self.prior, solve_summary_or_refuse(summary, prior, names))
+            if isinstance(self.prior, GPrior)
+            else prior
+        )
 
     def _read(self, X: Any, y: Any) -> tuple[Design, Array]:
         inputs = Design.inputs_for(self.features, X)

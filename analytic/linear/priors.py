@@ -17,7 +17,7 @@ from analytic.distributions.scales import InverseGamma, Jeffreys, ScalePrior
 from analytic.distributions.spread import DenseFrame, DiagonalFrame, Frame, RootSpread, Spread, correlation_root
 from analytic.errors import InputError
 from analytic.linalg.roots import inverse_root, log_det_of_triangle
-from analytic.linalg.wide import Number, rescaled, rounded, widen, words_of
+from analytic.linalg.wide import Number, rescaled, rounded, rounding_unit, widen, words_of
 
 
 @dataclass(frozen=True)
@@ -170,6 +170,14 @@ class WeightPrior:
             sd[weights] = values[scale]
         return replace(self, sd=sd, unknown={})
 
+    def wider(self, factor: float) -> WeightPrior:
+        """The prior with every sd multiplied by a factor."""
+        if (frame := self.dense_frame) is None:
+            return replace(self, sd=self.sd * factor)
+        log_det = frame.log_volume + frame.rank * math.log(factor)
+        frame = DenseFrame(frame.root * factor, frame.whitener / factor, frame.trusted, frame.slack, log_det)
+        return replace(self, sd=self.sd * factor, dense=self.dense * factor, dense_frame=frame)
+
     def in_units(self, scale: Array) -> WeightPrior:
         """The prior on the weights times powers of two, as far as `times` and `transposed_times` go."""
         dense = None if self.dense is None else rescaled(self.dense, scale[:, None])
@@ -204,10 +212,8 @@ def _or_empty(matrix: Number) -> Array:
 
 def g_prior(prior: GPrior, least_squares: Any) -> WeightPrior:
     """The g-prior at σ = 1, from the solution under a flat prior and unit noise, whose covariance is (ΦᵀΦ)⁻¹."""
-    size, factor, frame = len(least_squares.mean), math.sqrt(prior.g), least_squares.frame()
-    mean = WeightPrior.of(Normal(prior.mean, sd=1), size).mean
-    scaled = DenseFrame(
-        factor * frame.root, frame.whitener / factor, size, 0, frame.log_volume + size * math.log(factor)
-    )
-    sd, root = factor * least_squares.sd, least_squares.root * factor
-    return WeightPrior(mean, sd, root, scaled, 10**-least_squares.digits, times_noise=True)
+    mean = WeightPrior.of(Normal(prior.mean, sd=1), len(least_squares.mean)).mean
+    root, frame = least_squares.root, least_squares.frame()
+    return WeightPrior(
+        mean, least_squares.sd, root, frame, least_squares.var_error + rounding_unit(1), times_noise=True
+    ).wider(math.sqrt(prior.g))

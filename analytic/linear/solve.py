@@ -37,13 +37,13 @@ class Solution:
         self.summary, self.words, size = summary, summary.words, summary.size
         # A flat weight may be measured in any unit; take the one in which its column has length near 1.
         self.prior = replace(prior, sd=np.where(prior.flat, 1 / summary.scale[:size], prior.sd))
-        self._penalised = prior.penalised
+        self.penalised = prior.penalised
         self._scaled = self.prior.in_units(summary.scale[:size])
         if not (self._scaled.sd < 1e140).all():
             raise InputError("prior sd × features / noise sd exceeds 1e140, so its square overflows; use Flat()")
 
         g = summary.gram[:size, :size]
-        a = plus_diagonal(self._scaled.transposed_times(self._scaled.transposed_times(g).T).T, self._penalised)  # 2.8
+        a = plus_diagonal(self._scaled.transposed_times(self._scaled.transposed_times(g).T).T, self.penalised)  # 2.8
         self._a_diagonal = rounded(a.diagonal()).copy()
         self.factor = factorise(a)
         self.root = self.prior.times(self.factor.inverse_root)  # A⁻¹ = root·rootᵀ
@@ -77,8 +77,8 @@ class Solution:
         if not np.abs(rounded(t)).max() < 1e140:
             raise InputError("y lies more than 1e140 noise sds from the prior mean, so the misfit overflows")
         correlation = summary.gram @ t
-        slope = self._scaled.transposed_times(correlation[:size, None])[:, 0] - self._penalised * u
-        return slope, t @ correlation + self._penalised @ u**2, rounded(t)
+        slope = self._scaled.transposed_times(correlation[:size, None])[:, 0] - self.penalised * u
+        return slope, t @ correlation + self.penalised @ u**2, rounded(t)
 
     def _count_errors(self, residual: Array, u: Array, step: Array, evidence_terms: float) -> None:
         """Carry the rounding errors of the summary and of this solve through to the results, to first order."""
@@ -90,7 +90,7 @@ class Solution:
         #: The relative error of A, and so of any variance, in its worst direction.
         self.arithmetic_error = float(e_u**2 @ self._u_var)
         self.var_error = self.arithmetic_error + given
-        reach = math.sqrt(np.square(e * residual).sum() + np.square(e_u * step).sum() + unit * (self._penalised @ u**2))
+        reach = math.sqrt(np.square(e * residual).sum() + np.square(e_u * step).sum() + unit * (self.penalised @ u**2))
         #: The error of the mean in its worst direction, in posterior sds.
         self.mean_error = math.sqrt(self.arithmetic_error) * reach + summary.target_error
         self.mean_error += given * math.sqrt(self.misfit)
@@ -108,7 +108,7 @@ class Solution:
 
     @property
     def effective_parameters(self) -> float:
-        return float((1 - self._penalised * self._u_var).sum())
+        return float((1 - self.penalised * self._u_var).sum())
 
     def frame(self) -> DenseFrame:
         inner = self.prior.frame

@@ -1,0 +1,132 @@
+"""A Gaussian process as a function of its scales."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from analytic.arrays import Array
+from analytic.data.inputs import Inputs
+from analytic.distributions.normal import LOG_2PI, Normal
+from analytic.gp.kernels import Pairs
+from analytic.gp.posterior import GPPosterior, more_rows
+from analytic.gp.process import GaussianProcess
+from analytic.linalg.wide import rounded, rounding_unit, widen
+from analytic.unknown.family import Family, batches, log_diagonal, solve_lower
+from analytic.unknown.integration import Problem
+from analytic.unknown.posterior import MixturePosterior
+
+
+class GPProblem(Problem):
+    """One Cholesky factorisation of K + σ²I, in doubles, for each θ."""
+
+    far = 1e2
+
+    def __init__(self, model: GaussianProcess, inputs: Inputs, y: Array) -> None:
+        self.unknowns, self.noise, self.model, self.inputs, self.y = model.unknowns, model.noise, model, inputs, y
+        self._residual = rounded(widen(y, 2) - model._mean_at(inputs, 2))
+        self.cost, self.operations = 4 * len(y) ** 2, len(y) ** 3 / 3 + 200 * len(y) ** 2 + 1e5
+        size = float(np.sqrt(np.mean(self._residual**2))) if self._residual.any() else 1.0
+        lengths = {prior for place, prior in model.kernel._unknown_places() if place == "lengthscale"}
+        extent = (float(np.ptp(inputs.matrix, axis=0).max()) or 1.0) if lengths and len(y) else 1.0
+        self.guess = np.array(
+            [
+                extent if prior in lengths else size ** (1 + (name == "noise_var"))
+                for name, prior in self.unknowns.items()
+            ]
+        )
+
+    def kernel(self, theta: Array, a: Inputs, b: Inputs | None) -> Array:
+        values = {prior: theta[:, i, None, None] for i, prior in enumerate(self.unknowns.values())}
+        k = self.model.kernel._evaluate(Pairs(a, b, 1, values))
+        return np.broadcast_to(k, (len(theta), *k.shape[-2:]))
+
+    def factor(self, theta: Array) -> tuple[Array, Array, Array]:
+        """The Cholesky factors, the whitened residuals, and a bound on the error of the log evidence.
+
+        Far out in the tails the noise falls below the rounding of K, and no factor exists in doubles. There the noise
+        is held at that level, and the bound, weighted by such nodes' mass, goes into the posterior's `digits`.
+        """
+        c, rows = self.kernel(theta, self.inputs, self.inputs).copy(), np.arange(len(self.y))
+        c[~np.isfinite(c).all((1, 2))] = 1e300 * np.eye(len(rows))  # overflow: a node with no mass
+        level = len(rows) * rounding_unit(1) * c[:, rows, rows]
+        least = self.noise_sd(theta) ** 2 if self.noise.prior else self.noise.least_variance()
+        raised = np.maximum(level - least, 0)
+        if self.noise.cov is None:
+            c[:, rows, rows] += least + raised
+        else:
+            c += self.noise.cov + raised[:, :, None] * np.eye(len(rows))
+        lower = np.linalg.cholesky(c)
+        z = solve_lower(lower, self._residual[:, None])[..., 0]
+        doubt = ((rounding_unit(1) * c[:, rows, rows] + raised) / lower[:, rows, rows] ** 2).sum(1)
+        return lower, z, doubt * (1 + np.square(z).sum(1))
+
+    def _log_evidence(self, theta: Array) -> Array:
+        lower, z, _ = self.factor(theta)
+        return -0.5 * (np.square(z).sum(1) + len(self.y) * LOG_2PI) - log_diagonal(lower).sum(1)  # GPML 2.30
+
+    def rounding(self, theta: Array) -> Array:
+        return np.concatenate([self.factor(theta[rows])[2] for rows in batches(len(theta), self.cost)])
+
+    def known(self, theta: Array) -> GPPosterior:
+        model = self.model.given(**dict(zip(self.unknowns, theta, strict=True)))
+        return GPPosterior(model, self.inputs, self.y, model.noise)
+
+    def fitted(self, typical: GPPosterior) -> Family:
+        return _Values(self, self.inputs, typical.joint)
+
+    def predicted(self, X_new: Any, typical: GPPosterior) -> Family:
+        inputs = self.model._inputs(X_new, "X_new", self.inputs.layout).copy()
+        return _Values(self, inputs, typical.predict_f(X_new).joint)
+
+
+class _Values(Family):
+    """Function values at some inputs (GPML 2.22 to 2.24). A variance that is below its own rounding counts as 0."""
+
+    has_fixed_support = False
+
+    def __init__(self, problem: GPProblem, at: Inputs, typical: Callable[[], Normal]) -> None:
+        super().__init__(typical)
+        self._problem, self._at, self.base = problem, at, rounded(problem.model._mean_at(at, 2))
+        self.cost = problem.cost + 4 * len(at) * len(problem.y)
+
+    def _explained(self, theta: Array) -> tuple[Array, Array]:
+        lower, z, _ = self._problem.factor(theta)
+        v = solve_lower(lower, self._problem.kernel(theta, self._problem.inputs, self._at))
+        return (z[:, None, :] @ v)[:, 0], v
+
+    def _prior_var(self, theta: Array) -> Array:
+        return self._problem.kernel(theta, self._at, None)[..., 0]
+
+    def marginals(self, theta: Array) -> tuple[Array, Array]:
+        offset, v = self._explained(theta)
+        prior_var = self._prior_var(theta)
+        return offset, np.sqrt(np.maximum(prior_var - np.einsum("kij,kij->kj", v, v), 1e-32 * prior_var))
+
+    def gaussians(self, theta: Array) -> tuple[Array, Array]:
+        offset, v = self._explained(theta)
+        values, vectors = np.linalg.eigh(self._problem.kernel(theta, self._at, self._at) - v.swapaxes(1, 2) @ v)
+        return offset, vectors * np.sqrt(np.maximum(values, 1e-32 * self._prior_var(theta).max(1)[:, None]))[:, None, :]
+
+    def resolution(self, theta: Array) -> Array:
+        return np.sqrt(rounding_unit(1) * self._prior_var(theta)) / 4
+
+
+class GPMixturePosterior(MixturePosterior):
+    """A Gaussian process's `MixturePosterior`."""
+
+    rows: int
+
+    def __init__(self, model: GaussianProcess, inputs: Inputs, y: Array) -> None:
+        super().__init__(model, GPProblem(model, inputs, y), "f", proper=True)
+        self._inputs, self._y = inputs, y
+        self._set(rows=len(y))
+
+    def update(self, X: Any, y: ArrayLike) -> GPMixturePosterior:
+        """The posterior after these rows too, by a fit on all of them."""
+        inputs, targets = more_rows(self.model, self._inputs, self._y, X, y)
+        self.model.noise.require_rows(len(targets), "the old and the new X together")
+        return GPMixturePosterior(self.model, inputs, targets)

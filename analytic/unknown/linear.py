@@ -1,0 +1,153 @@
+"""A linear model as a function of its scales. The rows are reduced once, so a node's cost does not depend on n."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from analytic.arrays import Array, require_memory
+from analytic.distributions.normal import LOG_2PI, Normal
+from analytic.distributions.spread import nonzero
+from analytic.linalg.factor import WideFactor
+from analytic.linalg.wide import Number, concatenate, plus_diagonal, rescaled, rounded, widen
+from analytic.linear.fitting import STREAM_WORDS, as_summary, solve_summary_or_refuse
+from analytic.linear.posterior import FromRows, Posterior
+from analytic.linear.priors import WeightPrior
+from analytic.linear.streams import Part
+from analytic.unknown.conjugate import ConjugatePosterior
+from analytic.unknown.family import Family, log_diagonal, solve_lower
+from analytic.unknown.integration import Problem
+from analytic.unknown.posterior import MixturePosterior
+
+if TYPE_CHECKING:
+    from analytic.linear.model import LinearModel
+
+#: The share of each diagonal entry that is added to a singular ZᵀZ so that it has a triangular root. The rows that
+#: this stands for are 1e-19 of their columns' length, so rounding the root to doubles changes far more.
+_BELOW_ROUNDING = 1e-38
+
+
+def _root_of(gram: Number) -> Array:
+    gram = widen(gram, STREAM_WORDS + 1)
+    diagonal = rounded(gram.diagonal())
+    return WideFactor(plus_diagonal(gram, _BELOW_ROUNDING * nonzero(diagonal))).root * (diagonal > 0)
+
+
+class LinearProblem(Problem):
+    """Writes w = base + Tv, and solves a small least-squares problem in v by QR at each θ.
+
+    For the weights whose prior sd is known, T is the root of their posterior at a guess of the noise. It is formed in
+    wide arithmetic and takes away the ill conditioning, so that doubles are enough at the nodes. A weight whose prior
+    sd is unknown keeps its own axis, which that sd then scales: the non-centred form, which is stable as it vanishes.
+    """
+
+    far = 1e5
+
+    def __init__(self, model: LinearModel, prior: WeightPrior, part: Part) -> None:
+        self.unknowns, self.noise, self._model, self._part = model.unknowns, model.noise, model, part
+        summary, size = as_summary(part.data), len(part.names)
+        require_memory((size, size), 150, f"Integrating out the scales of {size:,} weights", "Use fewer features.")
+        places = np.array([prior.unknown.get(scale, np.zeros(size, bool)) for scale in self.unknowns.values()])
+        loose = places.any(0)
+        self._axis_of = places.argmax(0)[loose]  # which unknown is the sd of each loose weight
+
+        lengths = np.sqrt(rounded(summary.gram.diagonal())) * summary.scale
+        residual = float(_root_of(summary.gram)[-1, -1] * summary.scale[-1])
+        self._exact_fit = residual <= 1e-18 * lengths[-1] or summary.rows <= size
+        spread = (
+            lengths[-1] / max(summary.rows, 1) ** 0.5 if self._exact_fit else residual / (summary.rows - size) ** 0.5
+        )
+        self._sd = (spread or 1.0) if self.noise.prior else 1.0
+        signal = max(lengths[-1], self._sd * summary.rows**0.5, self._sd)
+        self.guess = np.array([signal / np.median(nonzero(lengths[:-1][at])) if at.any() else 1.0 for at in places])
+        if self.noise.prior:
+            self.guess[0] = self._sd ** (2 if self.noise.name == "noise_var" else 1)
+
+        summary = summary.noisier(self._sd)
+        self._basis: Number = widen(np.eye(size)[:, loose], STREAM_WORDS)
+        self.base, self._constant = prior.mean, -summary.rows * LOG_2PI / 2 - summary.log_noise
+        self._prior_rows = np.eye(loose.sum(), loose.sum() + 1)
+        if prior.sd[~loose].any():
+            fixed = solve_summary_or_refuse(summary, replace(prior, sd=prior.sd * ~loose, unknown={}), part.names)
+            self._basis = concatenate([self._basis, fixed.root], axis=1)
+            self.base, self._constant = fixed.mean, fixed.log_constant
+            u = np.column_stack([rounded(fixed.factor.inverse_root), fixed.prior.frame.whiten(prior.mean - self.base)])
+            u = u[fixed.penalised > 0]
+            self._prior_rows = np.vstack(
+                [np.eye(loose.sum(), loose.sum() + u.shape[1]), np.pad(u, ((0, 0), (loose.sum(), 0)))]
+            )
+
+        rank = self._basis.shape[1]
+        offset = widen(summary.origin, STREAM_WORDS) - self.base
+        mix = concatenate([concatenate([self._basis, offset[:, None]], axis=1), np.eye(1, rank + 1, rank)])
+        mix = rescaled(mix, summary.scale[:, None])
+        self._data_rows, self._rows = _root_of(mix.T @ summary.gram @ mix), summary.rows
+        self.cost, self.operations = 4 * (rank + 1) ** 2, 30.0 * rank**3 + 1e5
+
+    def has_exact_fit(self) -> bool:
+        return self._exact_fit
+
+    def _reduce(self, theta: Array) -> tuple[Array, Array, Array]:
+        """The triangular factor of [data rows / σ; prior rows], the scale of each entry of v, and σ over its guess."""
+        ratio = self.noise_sd(theta) / self._sd if self.noise.prior else np.ones((len(theta), 1))
+        scales = np.ones((len(theta), len(self._data_rows)))
+        scales[:, : len(self._axis_of)] = theta[:, self._axis_of]
+        prior_rows = np.broadcast_to(self._prior_rows, (len(theta), *self._prior_rows.shape))
+        stacked = np.concatenate([self._data_rows * (scales / ratio)[:, None, :], prior_rows], axis=1)
+        return np.linalg.qr(stacked, mode="r"), scales[:, :-1], ratio[:, 0]
+
+    def _log_evidence(self, theta: Array) -> Array:
+        upper, _, ratio = self._reduce(theta)
+        log_det = log_diagonal(upper[:, :-1, :-1]).sum(1)
+        return self._constant - self._rows * np.log(ratio) - log_det - upper[:, -1, -1] ** 2 / 2  # GPML 2.6
+
+    def coordinates(self, theta: Array) -> tuple[Array, Array]:
+        """The mean and a root of the covariance of v (GPML 2.8)."""
+        upper, scales, _ = self._reduce(theta)
+        root = solve_lower(upper[:, :-1, :-1].swapaxes(1, 2), np.eye(scales.shape[1])).swapaxes(1, 2)
+        root = root * scales[:, :, None]
+        return (root @ upper[:, :-1, -1:])[..., 0], root
+
+    def known(self, theta: Array) -> Posterior:
+        data = self._part.data.noisier(float(self.noise_sd(theta[None])[0, 0]) if self.noise.prior else 1.0)
+        return self._model.given(**dict(zip(self.unknowns, theta, strict=True)))._fit_part(
+            replace(self._part, data=data)
+        )
+
+    def fitted(self, typical: Posterior) -> Family:
+        return _Projected(self, self.base, rounded(self._basis), typical.joint)
+
+    def predicted(self, X_new: Any, typical: Posterior) -> Family:
+        design, both = typical._design(X_new), concatenate([self._basis, self.base[:, None]], axis=1)
+        gaussian = typical.predict_f(X_new)
+        blocks = (design.block(slice(i, i + 4096), STREAM_WORDS) for i in range(0, max(len(design), 1), 4096))
+        mixed = np.concatenate([rounded(block @ both) for block in blocks])
+        return _Projected(self, mixed[:, -1], mixed[:, :-1], gaussian.joint)
+
+
+class _Projected(Family):
+    """base + Mv."""
+
+    def __init__(self, problem: LinearProblem, base: Array, matrix: Array, typical: Callable[[], Normal]) -> None:
+        super().__init__(typical)
+        self._coordinates, self.base, self._matrix = problem.coordinates, base, matrix
+        self.cost = problem.cost + matrix.size
+
+    def gaussians(self, theta: Array) -> tuple[Array, Array]:
+        mean, root = self._coordinates(theta)
+        return mean @ self._matrix.T, self._matrix @ root
+
+
+class LinearMixturePosterior(MixturePosterior, FromRows):
+    """A linear model's `MixturePosterior`, which can also take more rows."""
+
+    def __init__(self, model: LinearModel, prior: WeightPrior, part: Part) -> None:
+        super().__init__(model, LinearProblem(model, prior, part), "w", proper=prior.proper)
+        self._part = part
+
+
+def integrate_linear(model: LinearModel, prior: WeightPrior, part: Part) -> ConjugatePosterior | LinearMixturePosterior:
+    return (ConjugatePosterior if prior.times_noise else LinearMixturePosterior)(model, prior, part)
