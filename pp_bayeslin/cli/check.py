@@ -1,0 +1,137 @@
+"""pp-bayeslin check: a verdict on a sampler, or on files of draws."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import secrets
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from analytic.errors import InputError
+from pp_bayeslin.cli.model import add_json_argument, add_model_arguments, check_output, open_model, read_new_rows
+from pp_bayeslin.cli.output import console, emit_json, tell
+from pp_bayeslin.cli.posterior import describe, predict, show_posterior
+from pp_bayeslin.cli.process import STATUS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pp_bayeslin.validation import Result
+
+#: With no --predict, the predictive is judged at this many training rows.
+_PROBES = 3
+#: The joint predictive is judged as a whole, which takes memory in the square of its size.
+MOST_NEW_ROWS = 2_000
+_FOR_SAMPLING = ("sampler", "draws", "chains", "form")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
+    add = parser.add_argument_group("sampling").add_argument
+    add("--sampler", metavar="NAME", help="nuts (the default), advi, ...; an unknown name lists them all")
+    add("--draws", type=int, metavar="N", help="draws in each chain (default: 1000)")
+    add("--chains", type=int, metavar="N", help="chains (default: 4)")
+    add("--seed", type=int, metavar="N", help="the same seed gives the same result (default: random, and printed)")
+    add("--form", metavar="NAME", help="how the twin is written: centred, noncentred, function or marginalised")
+    add = parser.add_argument_group("or draws made elsewhere").add_argument
+    add("--from", dest="files", nargs="+", action="extend", metavar="FILE", help="CmdStan CSV, netCDF, NumPy or tables")
+    add(
+        "--var", action="append", metavar="OURS=THEIRS", help="their names: w=beta, w=a,b or noise_sd=sigma; may repeat"
+    )
+    add("--layout", metavar="AXES", help="the order of an array's axes, such as draw,chain,weight")
+    parser.add_argument("--predict", metavar="NEW", help="judge the predictive at these rows")
+    parser.add_argument("--alpha", type=float, default=0.01, help="the chance of failing correct draws (default: 0.01)")
+    parser.add_argument("--report", metavar="OUT.html", help="write the verdict, with plots, as one page")
+    add_json_argument(parser)
+
+
+def _variables(pairs: list[str]) -> dict[str, str | list[str]]:
+    mapping: dict[str, str | list[str]] = {}
+    for pair in pairs:
+        ours, _, theirs = (part.strip() for part in pair.partition("="))
+        # A comma inside brackets is part of a name, as in beta[1,2].
+        names = [name.strip() for name in re.split(r",(?![^\[(]*[\])])", theirs)]
+        if not ours or not all(names):
+            raise InputError(f"--var {pair!r} must be OURS=THEIRS, such as w=beta, w=a,b or noise_sd=sigma")
+        if ours in mapping:
+            raise InputError(f"--var names {ours!r} twice; for several columns, write {ours}=a,b")
+        mapping[ours] = names if len(names) > 1 else names[0]
+    return mapping
+
+
+def _refuse_early(args: argparse.Namespace) -> None:
+    if args.files and (given := [name for name in _FOR_SAMPLING if getattr(args, name) is not None]):
+        raise InputError(f"--{given[0]} is for sampling, so it cannot go with --from, which reads finished draws")
+    if not args.files and (args.var or args.layout):
+        raise InputError("--var and --layout describe files of draws, so they need --from FILE")
+    if not 0 < args.alpha < 1:
+        raise InputError(f"--alpha must be a probability between 0 and 1, such as 0.01, but it is {args.alpha:g}")
+    if args.report is not None:
+        check_output(args.report, "--report", [args.data, args.predict, *(args.files or ())])
+
+
+def _judge_files(args: argparse.Namespace, exact: Any, new: pd.DataFrame | None) -> Result:
+    from pp_bayeslin.draws import read_draws
+    from pp_bayeslin.validation import validate
+
+    predictives = [] if new is None else [exact.predict_f(new), exact.predict_y(new)]
+    wanted = {name: shape for answer in (exact, *predictives) for name, shape in answer.drawable.items()}
+    draws = read_draws(args.files, wanted, var=_variables(args.var or []), layout=args.layout, names={"w": exact.names})
+    held = [answer for answer in (exact, *predictives) if answer.drawable.keys() & draws.values.keys()]
+    result = validate(draws, held, args.alpha)
+    if absent := [name for answer in (exact, *predictives) if answer not in held for name in answer.drawable]:
+        note = f"Not judged, because the draws do not hold them: {', '.join(absent)}. Name them with --var."
+        return replace(result, notes=(*result.notes, note))
+    return result
+
+
+def _sample(args: argparse.Namespace, model: Any, X: pd.DataFrame, y: pd.Series, new: pd.DataFrame | None) -> Result:
+    tell(f"Sampling with {args.sampler or 'nuts'}, seed {args.seed} ...")
+    from pp_bayeslin.checking import check
+
+    at = X.iloc[np.unique(np.linspace(0, len(X) - 1, _PROBES).astype(int))] if new is None else new
+    options = {name: getattr(args, name) for name in _FOR_SAMPLING if getattr(args, name) is not None}
+    watched = console(stderr=True).is_terminal
+    result = check(model, X, y, X_new=at, seed=args.seed, alpha=args.alpha, progress=watched, **options)
+    if new is None:
+        note = f"f_new and y_new are predictions at rows {', '.join(map(str, at.index))} of the data."
+        return replace(result, notes=(*result.notes, note))
+    return result
+
+
+def run(args: argparse.Namespace) -> int:
+    _refuse_early(args)
+    _variables(args.var or [])
+    if args.seed is None and not args.files:
+        args.seed = secrets.randbelow(10**6)
+    with open_model(args) as regression:
+        new = None if args.predict is None else read_new_rows(args, regression)
+        if new is not None and len(new) > MOST_NEW_ROWS:
+            raise InputError(
+                f"--predict has {len(new):,} rows, but check judges their joint distribution, and the limit is "
+                f"{MOST_NEW_ROWS:,}. A few rows test a sampler as well; `fit` predicts at any number"
+            )
+        exact = regression.fit()
+        rows = None if args.files else regression.training.whole()
+    fitted = describe(regression, exact)
+    result = _judge_files(args, exact, new) if rows is None else _sample(args, regression.model, *rows, new)
+    if args.json:
+        fitted |= {} if new is None else {"predictions": predict(regression, exact, new)}
+        sampler = None if args.files else args.sampler or "nuts"
+        emit_json({**result.to_dict(), "sampler": sampler, "seed": args.seed, "exact": fitted})
+    else:
+        out = console()
+        show_posterior(out, fitted)
+        out.print()
+        out.print(result)
+    if args.report is not None:
+        from pp_bayeslin.reports import write_report
+
+        write_report(
+            result, args.report, title=f"{args.formula}, {'draws from files' if args.files else args.sampler or 'nuts'}"
+        )
+        tell(f"Wrote {args.report}")
+    return STATUS[result.verdict]

@@ -1,0 +1,101 @@
+"""The arguments that describe a regression, for every command that takes one."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from analytic.errors import InputError
+from pp_bayeslin.cli.output import progress_bar, tell
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pp_bayeslin.data.regression import Regression
+    from pp_bayeslin.data.tables import Dialect
+
+
+def add_json_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object, and nothing else")
+
+
+def add_model_arguments(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    """DATA, --formula, --prior, --noise-sd, and the options for reading files."""
+    add = parser.add_argument_group("the model").add_argument
+    about = "a table: CSV or other delimited text, .xlsx or Parquet; - for standard input"
+    add("data", metavar="DATA", nargs=None if required else "?", help=about)
+    add("--formula", required=required, help="such as 'y ~ x + group + poly(t, 3)'; '.' is every other column")
+    add(
+        "--prior",
+        action="append",
+        help="'normal(0, 10)', 'flat' or 'normal(0, half_cauchy(1))'; may repeat, and may name a term, as in "
+        "'Intercept=normal(80, 30)' (default: weakly informative, scaled to the data)",
+    )
+    add(
+        "--noise-sd",
+        metavar="SD",
+        help="a number, or a prior such as 'half_cauchy(2.5)' (default: exponential, scaled to the data)",
+    )
+    add = parser.add_argument_group("reading files (needed only if a message asks for them)").add_argument
+    add("--drop-missing", action="store_true", help="leave out rows with a missing value, and count them")
+    add("--missing", action="append", metavar="TEXT", help="what marks a missing value, in place of NA; may repeat")
+    add("--sep", metavar="CHAR", help="the separator: a character, tab or space")
+    add("--decimal", metavar="MARK", help="the decimal mark: . or ,")
+    add("--dates", choices=["day-first", "month-first"], help="how to read 01/02/2024")
+    add("--encoding", metavar="NAME", help="the text's encoding, such as shift_jis")
+    add("--sheet", metavar="NAME", help="DATA's sheet, in a workbook")
+    add("--header-row", type=int, metavar="N", help="DATA's row of names, counted from 1; 0 if it has none")
+    add("--skip-footer", type=int, metavar="N", help="how many rows at the end of DATA are not data")
+
+
+def _dialect(args: argparse.Namespace, of_data: bool) -> Dialect:
+    """How cells are written holds for the new rows too; where the table lies in its file does not."""
+    from pp_bayeslin.data.tables import Dialect
+
+    names = ["sep", "decimal", "dates", "encoding", "missing", *["sheet", "header_row", "skip_footer"] * of_data]
+    return Dialect(**{name: getattr(args, name) for name in names if getattr(args, name) is not None})
+
+
+@contextmanager
+def open_model(args: argparse.Namespace) -> Iterator[Regression]:
+    """The regression that the arguments describe: `.model`, `.fit()`, and `.training.whole()` for (X, y)."""
+    from pp_bayeslin.data.regression import open_regression
+
+    if args.data == "-" == getattr(args, "predict", None):
+        raise InputError("DATA and --predict cannot both be standard input")
+    with (
+        progress_bar() as progress,
+        open_regression(
+            args.formula, args.data, args.prior, args.noise_sd, _dialect(args, True), args.drop_missing, progress
+        ) as regression,
+    ):
+        for note in regression.training.notes:
+            tell(f"note: {note}")
+        yield regression
+
+
+def read_new_rows(args: argparse.Namespace, regression: Regression) -> pd.DataFrame:
+    """The rows of --predict, checked while their numbers in the file are known."""
+    from pp_bayeslin.data.tables import open_table
+
+    features = regression.training.features
+    with open_table(args.predict, _dialect(args, False)) as table:
+        rows = features.read(table, args.drop_missing)
+    for block in features.split(rows):
+        features.design(block, table.label)
+    for note in table.notes:
+        tell(f"note: {note}")
+    regression.training.notes.extend(table.notes)
+    return rows
+
+
+def check_output(path: str, option: str, inputs: Sequence[str | None]) -> None:
+    """Refuse, before any long work, a path that cannot be written or that would replace an input."""
+    from pp_bayeslin.data.output import check_writable
+
+    check_writable(path)
+    if os.path.isfile(path) and any(name and os.path.isfile(name) and os.path.samefile(name, path) for name in inputs):
+        raise InputError(f"{option} {path} would replace one of the input files; choose another name")

@@ -1,0 +1,126 @@
+"""Results go to standard output; progress and messages go to standard error. Users' text stays text."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+
+#: Of the objects that --json prints. Keys may be added without changing it.
+FORMAT_VERSION = 1
+_pending: dict[str, Any] = {}
+
+
+def printable(text: object) -> str:
+    """A terminal would obey the control characters in a name."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
+
+
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def _reader_has_gone() -> None:
+    """As after `| head`. The command runs on in silence, so that its exit status is still its verdict."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def console(stderr: bool = False) -> Console:
+    """A console that reads no markup. Output that is piped gets room for whole tables."""
+    from rich.console import Console
+
+    class Quiet(Console):
+        def on_broken_pipe(self) -> None:
+            self.quiet = True
+            _reader_has_gone()
+
+    piped = not (sys.stderr if stderr else sys.stdout).isatty() and "COLUMNS" not in os.environ
+    return Quiet(stderr=stderr, markup=False, emoji=False, highlight=False, width=120 if piped else None)
+
+
+def table(heading: Sequence[str], rows: Iterable[Sequence[object]], text: Sequence[int] = (0,)) -> Table:
+    """The `text` columns are set left and may wrap; the rest are numbers, which are never cut."""
+    from rich.table import Table
+
+    grid = Table(box=None, pad_edge=False, header_style="bold")
+    for i, name in enumerate(heading):
+        grid.add_column(printable(name), justify="left" if i in text else "right", overflow="fold")
+    for row in rows:
+        grid.add_row(*map(printable, row))
+    return grid
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """Gives a function of (task, share done). A job that ends within its first step shows nothing."""
+    from rich.progress import Progress
+
+    bars = Progress(console=console(stderr=True), redirect_stdout=False, redirect_stderr=False)
+    tasks: dict[str, Any] = {}
+
+    def advance(task: str, share: float) -> None:
+        if not tasks and (share >= 1 or task != "Reading"):
+            return
+        if task not in tasks:
+            for earlier in tasks.values():
+                bars.update(earlier, completed=1)
+            bars.start()
+            tasks[task] = bars.add_task(task, total=1)
+        bars.update(tasks[task], completed=share)
+
+    try:
+        yield advance
+    finally:
+        if tasks:
+            bars.stop()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def emit_json(content: Mapping[str, Any]) -> None:
+    """Name the one object that --json prints when the command ends. A number that is not finite becomes null."""
+    _pending.clear()
+    _pending.update({"version": FORMAT_VERSION, **_plain(content)})
+
+
+@contextmanager
+def json_only() -> Iterator[None]:
+    """Send all that is printed to standard error, compiled code's and child processes' too, then print the object."""
+    _pending.clear()
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        with suppress(OSError, TypeError):  # C's own buffer, where the platform lets us reach it
+            import ctypes
+
+            ctypes.CDLL(None).fflush(None)
+        os.dup2(saved, 1)
+        os.close(saved)
+    try:
+        if _pending:
+            print(json.dumps(_pending, allow_nan=False), flush=True)
+    except BrokenPipeError:
+        _reader_has_gone()

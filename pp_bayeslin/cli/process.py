@@ -1,0 +1,71 @@
+"""What every command owes its caller: the right exit status, no traceback for bad input, and a clean interruption."""
+
+import io
+import os
+import signal
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+
+from analytic.errors import InputError
+from pp_bayeslin.cli.output import emit_json, json_only, tell
+
+STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
+BAD_INPUT, BROKE = 2, 4
+
+
+class _Stopped(BaseException):
+    """Not a KeyboardInterrupt, which samplers catch: they return the draws so far, which would then be judged."""
+
+
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    owner = os.getpid()
+
+    def stop(number: int, frame: object) -> None:
+        if os.getpid() != owner:  # a forked worker
+            os._exit(128 + number)
+        raise _Stopped(number)
+
+    wanted = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, stop) for number in wanted if signal.getsignal(number) != signal.SIG_IGN}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _status(run: Callable[[], int]) -> int:
+    try:
+        with _stoppable(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *where, **more: tell(f"warning: {message}")
+            return run()
+    except SystemExit as request:  # --help and --version; a library's exit status must not pass for a verdict
+        if not request.code:
+            return 0
+        status, message = BROKE, f"a library ended the program ({request.code})"
+    except (_Stopped, KeyboardInterrupt) as signalled:
+        status, message = 128 + (signalled.args[0] if signalled.args else signal.SIGINT), "interrupted"
+    except InputError as error:
+        status, message = BAD_INPUT, str(error)
+    except Exception as error:
+        status, message = BROKE, f"the sampler or the program broke: {type(error).__name__}: {error}"
+        if os.environ.get("PP_BAYESLIN_TRACEBACK"):
+            traceback.print_exc()
+        else:
+            message += "\nSet PP_BAYESLIN_TRACEBACK=1 to see where."
+    tell(f"pp-bayeslin: error: {message}")
+    emit_json({"error": message, "status": status})
+    return status
+
+
+def guarded(run: Callable[[], int], as_json: bool) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a name in any script, on any terminal
+    with json_only() if as_json else nullcontext():
+        return _status(run)

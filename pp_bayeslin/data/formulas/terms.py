@@ -1,0 +1,85 @@
+"""Parsing a formula into its response and its terms, and refusing at once one that expands without bound."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from formulaic.errors import FormulaicError
+from formulaic.formula import SimpleFormula
+from formulaic.parser import DefaultFormulaParser
+from formulaic.parser.types import ASTNode, Factor, Term
+
+from analytic.errors import InputError
+from pp_bayeslin.data.wording import quoted
+
+#: The most columns that a formula may give.
+MOST_COLUMNS = 10_000
+#: The most products that may be formed on the way there: (a + b + c)**2 forms nine, for six terms.
+_MOST_PRODUCTS = 200_000
+_PARSER = DefaultFormulaParser(feature_flags={"twosided"})
+
+
+def too_many_columns(count: float, advice: str = "") -> InputError:
+    return InputError(
+        f"formula expands to {f'{count:,.0f}' if count < 1e15 else 'more than 10¹⁵'} columns or more, and the limit "
+        f"is {MOST_COLUMNS:,}. {advice or 'Use fewer interactions, or of lower order'}"
+    )
+
+
+def backtick_hint(formula: str, columns: Sequence[str]) -> str:
+    bare = [name for name in columns if not name.isidentifier() and name in formula and f"`{name}`" not in formula]
+    return f" A name with spaces or signs goes in backticks: `{max(bare, key=len)}`." if bare else ""
+
+
+def _require_small(tree: Any, dot: int) -> None:
+    """Bound each node's terms from those of its arguments, with no recursion, since formulas can be long."""
+    order, sizes = [tree], {}
+    for node in order:
+        order += getattr(node, "args", [])
+    for node in reversed(order):
+        symbol = node.operator.symbol if isinstance(node, ASTNode) else ""
+        parts = [sizes[id(argument)] for argument in getattr(node, "args", [])]
+        if symbol in ("**", "^") and str(node.args[1]).isdecimal():
+            power = min(int(str(node.args[1])), 64)
+            size = sum(math.comb(parts[0], k) for k in range(1, power + 1))
+            if size <= MOST_COLUMNS and max(parts[0], 2) ** power > _MOST_PRODUCTS:
+                raise InputError(
+                    f"formula raises {parts[0]} terms to the power {node.args[1]}, and the limit is {_MOST_PRODUCTS:,} "
+                    "products. In a formula ** means interactions; a power is I(x**2) or poly(x, 2)"
+                )
+        elif symbol in (":", "*"):
+            size = math.prod(parts) + (sum(parts) if symbol == "*" else 0)
+        else:
+            size = dot if symbol == "." else parts[0] if symbol == "-" else sum(parts) or 1
+        if size > MOST_COLUMNS + 2:
+            raise too_many_columns(min(size, 10**15))
+        sizes[id(node)] = size
+
+
+def parse(formula: str, columns: Sequence[str], dot: Sequence[str]) -> tuple[Factor, list[Term], list[Factor]]:
+    """The response, the terms in the order of the design, and all factors written. `dot` is what '.' stands for."""
+    if not isinstance(formula, str):
+        raise InputError(f"formula must be text such as 'y ~ x', but it is a {type(formula).__name__}")
+    context = {"__formulaic_variables_available__": list(dot)}
+    try:
+        tokens = list(_PARSER.get_tokens(formula, context=context))
+        tree = _PARSER.get_ast_from_tokens(tokens, context=context)
+        _require_small(tree, len(dot))
+        sides = _PARSER.get_terms_from_ast(tree, context=context)
+        written = [token.to_factor() for token in tokens if token.kind.value in ("name", "python")]
+    except InputError:
+        raise
+    except (FormulaicError, SyntaxError, ValueError, LookupError, TypeError, AttributeError, StopIteration) as error:
+        cause = error.msg if isinstance(error, SyntaxError) else str(error).partition("\n")[0]
+        hint = backtick_hint(formula, columns)
+        raise InputError(f"formula {quoted(formula)} cannot be read: {cause.rstrip('.')}.{hint}") from None
+    except (RecursionError, MemoryError):
+        raise InputError(f"formula {quoted(formula)} is nested too deeply") from None
+    left = list(getattr(sides, "lhs", []))
+    if len(left) != 1 or len(left[0].factors) != 1 or is_literal(left[0].factors[0]):
+        raise InputError(f"formula {quoted(formula)} must have one response to the left of a '~', as in 'y ~ x'")
+    return left[0].factors[0], list(SimpleFormula(list(sides.rhs))), written
+
+
+def is_literal(factor: Factor) -> bool:
+    return factor.eval_method is Factor.EvalMethod.LITERAL
