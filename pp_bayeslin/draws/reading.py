@@ -211,8 +211,8 @@ def _choose(
     # A scale is drawn either as an sd or as a variance, so the other is not missing.
     stems = {name.removesuffix("_sd").removesuffix("_var") for name in chosen}
     missing = {name: own for name, own in wanted.items() if name.removesuffix("_sd").removesuffix("_var") not in stems}
-    if example := catalogue.suggest(missing, [*taken, UNNAMED]):
-        notes.append(f"No {' or '.join(missing)} was found. If it has another name, map it, for example {example}.")
+    if remedy := catalogue.suggest(missing, [*taken, UNNAMED]):
+        notes.append(f"No {' or '.join(missing)} was found. If it has another name, map it, for example {remedy}.")
     return chosen
 
 

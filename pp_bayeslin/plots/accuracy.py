@@ -69,7 +69,7 @@ def errors(result: Result, *, ax: Axes | None = None) -> Axes:
         canvas.finish(panel, "coordinate", measure)
     if not known.all():
         canvas.remark(panel, f"{(~known).sum():,} of {z.size:,} cannot be measured")
-    canvas.legend_above([panel])
+    canvas.add_legend([panel])
     return panel
 
 
@@ -104,13 +104,13 @@ def convergence(result: Result, *, ax: Axes | None = None) -> Axes:
         squares += np.square([mean, np.sqrt(np.maximum(square - mean**2, 0) * n / (n - 1)) - 1])
     error = np.sqrt(squares / len(every))
     (panel,) = canvas.panels(ax, 1)
-    panel.loglog(n, error[0], linewidth=2.2, markevery=0.12, label="means", **_MEAN)
-    panel.loglog(n, error[1], linewidth=2.2, markevery=0.12, label="sds", **_SD)
+    panel.loglog(n, error[0], linewidth=2.2, markevery=max(1, len(n) // 8), label="means", **_MEAN)
+    panel.loglog(n, error[1], linewidth=2.2, markevery=max(1, len(n) // 8), label="sds", **_SD)
     panel.loglog(n, n**-0.5, "--", color=canvas.BLUE, linewidth=1.2)
     panel.loglog(n, (2 * n) ** -0.5, "--", color=canvas.VERMILION, linewidth=1.2)
     panel.plot([], [], "--", color=canvas.GREY, label="if independent and exact")
     canvas.finish(panel, "draws, over all chains", "error, in exact sds")
     if np.isnan(error).any():
         canvas.remark(panel, "the curves stop at the first draw that is not finite")
-    canvas.legend_above([panel])
+    canvas.add_legend([panel])
     return panel

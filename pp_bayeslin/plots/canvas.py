@@ -76,26 +76,38 @@ def finish(ax: Axes, xlabel: str | None = None, ylabel: str | None = None) -> No
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def legend_above(axes: Any) -> None:
-    """One legend above the panels, where it can hide no data."""
-    from matplotlib import rcParams
-
+def add_legend(axes: Any) -> None:
+    """One legend where it can hide no data: above a single panel, or below a whole figure of them."""
     entries: dict[str, Any] = {}
     for ax in axes:
         handles, labels = ax.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
-    options = {"frameon": False, "fontsize": "large", "columnspacing": 1.2, "handlelength": 1.6, "ncols": 4}
+    options = {"frameon": False, "fontsize": "large", "columnspacing": 1.2, "handlelength": 1.6}
     figure = axes[0].figure
+    if not entries:
+        return
+    # A title over the whole figure would be put in the same place as a legend there.
     if len(axes) > 1 and len(axes) == len(figure.axes) and figure.get_constrained_layout():
-        figure.legend(entries.values(), entries.keys(), loc="outside upper center", **options)
-    elif entries:
-        # As many columns as fit over the axes: an entry is its letters, at about 0.6 em each, and its handle.
-        em = 1.2 * rcParams["font.size"] / 72
-        widths = sorted((0.55 * len(label) + 3.6) * em for label in entries)[::-1]
-        options["ncols"] = max(1, int((np.cumsum(widths) < 1.1 * axes[0].bbox.width / figure.dpi).sum()))
-        axes[0].legend(
-            entries.values(), entries.keys(), loc="lower left", bbox_to_anchor=(0, 1), borderpad=0, **options
-        )
+        for old in list(figure.legends):
+            old.remove()
+        figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=4, **options)
+    else:
+        _legend_under_title(axes[0], entries, options)
+
+
+def _legend_under_title(ax: Axes, entries: dict[str, Any], options: dict[str, Any]) -> None:
+    from matplotlib import rcParams, transforms
+
+    # As many columns as fit: an entry is its handle and its letters, at about 0.55 em each.
+    em = 1.2 * rcParams["font.size"] / 72
+    widths = sorted(((0.55 * len(label) + 3.6) * em for label in entries), reverse=True)
+    rows = ceil(len(entries) / max(1, int((np.cumsum(widths) < 1.1 * ax.bbox.width / ax.figure.dpi).sum())))
+    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderpad": 0}
+    ax.legend(list(entries.values()), list(entries), ncols=ceil(len(entries) / rows), **place, **options)
+    # Matplotlib lifts a title clear of child axes but not of a legend, so empty axes hold the legend's place.
+    inches_above = ax.figure.dpi_scale_trans + transforms.ScaledTranslation(0, 1, ax.transAxes)  # type: ignore[arg-type]
+    strip = transforms.blended_transform_factory(ax.transAxes, inches_above)
+    ax.inset_axes((0, 0, 1, (1.6 * rows + 0.1) * em), transform=strip).set_axis_off()
 
 
 def remark(ax: Axes, text: str) -> None:

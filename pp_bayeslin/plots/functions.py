@@ -141,10 +141,15 @@ def _finish(ax: Axes, data: tuple[Any, ArrayLike] | None, along: str | int | Non
         if len(x) != len(y):
             raise InputError(f"data has {len(x)} rows of X and {len(y)} of y; they must agree.")
         size = float(np.clip(36 / np.sqrt(len(y)), 2, 8))
-        dots = {"markersize": size, "markeredgecolor": "white", "markeredgewidth": size / 8 * (size > 4), "zorder": 5}
+        dots: dict[str, Any] = {
+            "markersize": size,
+            "markeredgecolor": "white",
+            "markeredgewidth": size / 8 * (size > 4),
+            "zorder": 5,
+        }
         ax.plot(x, y[order], "o", color=canvas.INK, label="data", **dots)
         ylabel = ylabel if (name := getattr(data[1], "name", None)) is None else canvas.shown(name)
     ax.margins(x=0.01)
     canvas.finish(ax, xlabel, ylabel)
-    canvas.legend_above([ax])
+    canvas.add_legend([ax])
     return ax

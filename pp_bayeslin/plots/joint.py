@@ -77,13 +77,14 @@ def pairs(result: Result, names: Sequence[str] | None = None, *, ax: Any = None)
         canvas.finish(panel, canvas.shown(a.name), canvas.shown(b.name, 22))
         if missing := unseen(int((finite & ~inside).sum()), int((~finite).sum()), len(points)):
             canvas.remark(panel, missing)
-    canvas.legend_above(axes)
+    canvas.add_legend(axes)
     return axes
 
 
 def worst_pairs(every: list[Coordinate], most: int) -> list[tuple[Coordinate, Coordinate]]:
     """The pairs whose correlation is furthest from the exact one, on Fisher's scale."""
     found: list[tuple[float, Coordinate, Coordinate]] = []
+    expected: Any
     for exact in {id(c.distribution): c.distribution for c in every}.values():
         members = chosen([c for c in every if c.distribution is exact], None, _MOST_SEARCHED)
         if len(members) < 2:

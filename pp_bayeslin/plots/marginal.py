@@ -60,9 +60,9 @@ def marginals(result: Result, names: str | Sequence[str] | None = None, *, ax: A
         panel.locator_params(axis="x", nbins=4)
         panel.ticklabel_format(axis="x", scilimits=(-3, 5))
         canvas.finish(panel, canvas.shown(coordinate.name), "density")
-        if missing := unseen(values.size - counts.sum(), total - values.size, total):
+        if missing := unseen(values.size - int(counts.sum()), total - values.size, total):
             canvas.remark(panel, missing)
-    canvas.legend_above(axes)
+    canvas.add_legend(axes)
     return axes
 
 
@@ -105,7 +105,7 @@ def ecdf_differences(
         if (out := (ecdf < band.low) | (ecdf > band.high)).any():
             panel.plot(at[out], (ecdf - at)[out], ".", color=canvas.INK, markersize=5, label="outside")
         panel.locator_params(axis="y", nbins=5)
-    canvas.legend_above(axes)
+    canvas.add_legend(axes)
     return axes
 
 
@@ -174,5 +174,5 @@ def sampled_bands(
     canvas.finish(panel, xlabel, FUNCTIONS.get(variable, canvas.shown(variable)))
     if not np.isfinite(sampled).all():
         canvas.remark(panel, "some draws are not finite")
-    canvas.legend_above([panel])
+    canvas.add_legend([panel])
     return panel

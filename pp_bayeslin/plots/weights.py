@@ -87,7 +87,7 @@ def weight_space(
         panel.plot([], [], label="posterior, estimated from exact draws", **_STYLES["posterior"])
     panel.autoscale_view()
     canvas.finish(panel, *(_label(posterior.names[i]) for i in both))
-    canvas.legend_above([panel])
+    canvas.add_legend([panel])
     return panel
 
 

@@ -57,7 +57,7 @@ def write_report(result: Result, path: str | os.PathLike[str], *, title: str = "
     worst = np.argsort(-error.to_numpy(), kind="stable")
 
     def rows(positions: np.ndarray) -> list[list[str]]:
-        return [[str(row.Index), *display._cells(row)[1:]] for row in table.iloc[positions].itertuples()]
+        return [[str(row.Index), *display.cells(row)[1:]] for row in table.iloc[positions].itertuples()]
 
     long = len(table) > 2 * _FIRST_ROWS
     page = render(
@@ -68,7 +68,7 @@ def write_report(result: Result, path: str | os.PathLike[str], *, title: str = "
         facts=list(_facts(result)),
         notes=[note for note in result.notes if note not in result.explanation],
         sections=list(_sections(result)),
-        headings=["name", *display._HEADINGS[1:]],
+        headings=["name", *display.HEADINGS[1:]],
         rows=rows(worst[:_FIRST_ROWS] if long else np.arange(len(table))),
         all_rows=rows(np.sort(worst[:_MOST_ROWS])) if long else [],
         count=len(table),
