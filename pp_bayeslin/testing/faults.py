@@ -85,9 +85,9 @@ def plug_in_predictive(exact: Any, size: Size, rng: Generator) -> Array:
 
 @_fault("two or more coordinates")
 def weights_permuted(exact: Exact, size: Size, rng: Generator) -> Array:
-    """Returns the last two coordinates in each other's place."""
+    """Returns the first two coordinates in each other's place."""
     x = _right(exact, size, rng)
-    return np.concatenate([x[..., :-2], x[..., :-3:-1]], axis=2)
+    return np.concatenate([x[..., 1::-1], x[..., 2:]], axis=2)
 
 
 @_fault("any answer")
@@ -128,16 +128,16 @@ def copied_chains(exact: Exact, size: Size, rng: Generator) -> Array:
 
 @_fault("a posterior with an unknown scale")
 def missing_jacobian(exact: Exact, size: Size, rng: Generator) -> Array:
-    """Samples the logarithm of the first scale without the Jacobian, and so divides the density by that scale."""
+    """Samples the logarithm of the last scale without the Jacobian, and so divides the density by that scale."""
     # Rejection sampling. The bound is exact above the lowest 0.1%, which keeps the target proper if it piles up at 0.
-    lowest = exact.joint().quantile(0.001)[0]
+    lowest = exact.joint().quantile(0.001)[-1]
     return _rejection(exact, size, rng, lambda scale: lowest / scale)
 
 
 @_fault("a posterior with an unknown scale")
 def funnel_neck(exact: Exact, size: Size, rng: Generator) -> Array:
-    """Never enters the lowest 5% of the first scale."""
-    neck = exact.joint().quantile(0.05)[0]
+    """Never enters the lowest 5% of the last scale."""
+    neck = exact.joint().quantile(0.05)[-1]
     return _rejection(exact, size, rng, lambda scale: scale > neck)
 
 
@@ -149,7 +149,7 @@ def _rejection(exact: Exact, size: Size, rng: Generator, chance: Callable[[Array
     kept: list[Array] = []
     while sum(map(len, kept)) < prod(size):
         x = exact.joint().sample(prod(size), seed=rng)
-        kept.append(x[rng.random(len(x)) < chance(x[:, 0])])
+        kept.append(x[rng.random(len(x)) < chance(x[:, -1])])
     return np.concatenate(kept)[: prod(size)].reshape(*size, -1)
 
 

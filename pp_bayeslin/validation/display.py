@@ -133,6 +133,3 @@ def _aligned(rows: list[list[str]], width: int) -> list[str]:
 def _printable(text: str) -> str:
     """Control characters in a name would be obeyed by a terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-_cells, _HEADINGS = cells, HEADINGS  # as the report imports them

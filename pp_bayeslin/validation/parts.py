@@ -29,7 +29,7 @@ class Part:
 
 def gather(source: Any, exact: Exact | Sequence[Exact], var: Any, layout: Any) -> tuple[list[Part], Draws, list[str]]:
     """Read the draws once, and give each exact answer its share. The notes say what was left unjudged."""
-    answers = list(exact) if isinstance(exact, list | tuple) else [exact]
+    answers: list[Any] = list(exact) if isinstance(exact, list | tuple) else [exact]
     if not answers or not all(hasattr(type(answer), "joint") for answer in answers):
         raise InputError(
             f"exact must be a posterior, a predictive or a Normal, or a list of them, but it is {_describe(exact)}. "
@@ -43,7 +43,8 @@ def gather(source: Any, exact: Exact | Sequence[Exact], var: Any, layout: Any) -
     labels = {name: entries for answer in answers for name, entries in _labels(answer.joint()).items()}
     run = read_draws(source, wanted, var=var, layout=layout, names=labels)
 
-    parts, notes = [], list(run.notes)
+    parts: list[Part] = []
+    notes = list(run.notes)
     for answer in answers:
         found = [name for name in answer.drawable if name in run.values]
         if not found:
@@ -51,21 +52,25 @@ def gather(source: Any, exact: Exact | Sequence[Exact], var: Any, layout: Any) -
                 f"draws has {list(run.values)} but not {list(answer.drawable)}; "
                 "map the names with var=, or leave that answer out of exact."
             )
-        distribution = answer.joint(found)
-        blocks = [run.values[name].reshape(*run.values[name].shape[:2], -1) for name in distribution.variables]
-        if len({block.shape[:2] for block in blocks} | {part.draws.shape[:2] for part in parts}) > 1:
-            raise InputError("draws has a different number of chains or draws for different variables.")
-        draws = np.concatenate(blocks, axis=2)
-        draws.flags.writeable = False
-        parts.append(Part(distribution, draws, answer))
-
-        judged = {_quantity(name) for name in distribution.variables}
-        left = [name for name in answer.drawable if _quantity(name) not in judged and name != "noise_var"]
-        if missing := [name for name in left if name not in found]:
+        judged: set[str] = set()
+        # Where weights come with only some of the scales, each group has an exact distribution but not the whole.
+        while left := [name for name in found if _quantity(name) not in judged]:
+            distribution = answer.joint(left)
+            draws = np.concatenate([_flat(run.values[name]) for name in distribution.variables], axis=2)
+            draws.flags.writeable = False
+            parts.append(Part(distribution, draws, answer))
+            if judged:
+                notes.append(f"Judged apart from the other variables, since a scale is missing: {', '.join(left)}.")
+            judged |= {_quantity(name) for name in distribution.variables}
+        if missing := [name for name in answer.joint().variables if _quantity(name) not in judged]:
             notes.append(f"Not judged, because the draws do not hold them: {', '.join(missing)}.")
-        if skipped := [name for name in left if name in found]:
-            notes.append(f"Not judged, for want of an exact joint distribution: {', '.join(skipped)}.")
+    if len({part.draws.shape[:2] for part in parts}) > 1:
+        raise InputError("draws has a different number of chains or draws for different variables.")
     return parts, run, notes
+
+
+def _flat(values: Array) -> Array:
+    return values.reshape(*values.shape[:2], -1)
 
 
 def _labels(distribution: Distribution) -> dict[str, tuple[str, ...]]:

@@ -18,6 +18,8 @@ from pp_bayeslin.validation.statistics.chains import MIXED, Mixing
 from pp_bayeslin.validation.statistics.evidence import Evidence
 from pp_bayeslin.validation.statistics.scores import Scores
 
+_LEAST_ESS = 100
+
 
 def validate(
     draws: Any,
@@ -89,17 +91,14 @@ def validate(
         verdict = "fail"
         causes, explanation = _explain_fail(scores, evidence, doubts, alpha, source.resolution)
     else:
-        if max(detectable) > tolerance or "not_mixed" in doubts:
-            needed = _draws_needed(evidence, alpha, tolerance) if _more_would_help(doubts) else None
-            if needed:
+        if max(detectable) > tolerance or "not_mixed" in doubts or _shortfall(scores, run) > 1:
+            hopeless = doubts.keys() & {"rounding", "engine_accuracy"}
+            if not hopeless and (needed := _draws_needed(evidence, _shortfall(scores, run), alpha, tolerance)):
                 doubts["too_few_draws"] = f"About {needed:,} draws in all are needed; there are {run.size:,}."
             elif not doubts:
                 doubts["rounding"] = "The tolerance is finer than the precision of the numbers."
-        verdict, causes = "inconclusive" if doubts else "pass", tuple(doubts)
-        if doubts:
-            causes, explanation = _explain_doubt(scores, run, doubts)
-        else:
-            explanation = "The draws match the exact answer to within Monte Carlo error."
+        verdict = "inconclusive" if doubts else "pass"
+        causes, explanation = _explain_doubt(scores, run, doubts)
     return Result(
         verdict,
         causes,
@@ -132,18 +131,23 @@ def _doubts(scores: Sequence[Scores], run: Mixing) -> dict[str, str]:
         doubts["stuck_chain"] = f"See chain {', '.join(map(str, run.stuck[:8]))}, counting from 0."
     if run.copied:
         doubts["copied_chains"] = ""
+    # In a run that has hardly moved, any drift looks like warm-up.
+    if run.dof > 2 and not run.stuck and any(warm_up(part) for part in scores):
+        doubts["warmup_left_in"] = ""
     if not run.mixed and not run.stuck:
         doubts["not_mixed"] = f"The largest R-hat is {run.rhat:.3g}."
     return doubts
 
 
-def _more_would_help(doubts: Mapping[str, str]) -> bool:
-    return not doubts.keys() & {"rounding", "engine_accuracy"}
+def _shortfall(scores: Sequence[Scores], run: Mixing) -> float:
+    """How many times longer the run must be for its slowest direction to have an ESS that can be believed."""
+    return _LEAST_ESS * run.slowest / run.size if any(part.free.any() for part in scores) else 0.0
 
 
-def _draws_needed(evidence: Evidence, alpha: float, tolerance: float) -> int | None:
-    # R-hat² − 1 falls in proportion to the length of the chains.
-    longer = 1.0 if evidence.run.mixed else (min(evidence.run.rhat, 10) ** 2 - 1) / (MIXED**2 - 1)
+def _draws_needed(evidence: Evidence, shortfall: float, alpha: float, tolerance: float) -> int | None:
+    longer = max(shortfall, 1.0)
+    if not evidence.run.mixed:  # R-hat² − 1 falls in proportion to the length of the chains
+        longer = max(longer, (min(evidence.run.rhat, 10) ** 2 - 1) / (MIXED**2 - 1))
     while max(evidence.detectable(alpha, longer)) > tolerance:
         longer *= 1.2
         if longer > 1e12:
@@ -164,16 +168,16 @@ def _explain_fail(
     causes = causes or {"unexplained": ""}
     code, *others = causes
     sentences = [CAUSES[code], causes[code], f"The clearest sign: {findings[0].sentence}."]
-    if code == "unexplained" and len(scores[first].white) > 1:
+    if code == "unexplained" and len(scores[first].white) > 1 and not scores[first].stray.any():
         sentences.append(worst_direction(scores[first]))
     sentences += [f"Also possible: {CAUSES[other][0].lower()}{CAUSES[other][1:]}" for other in others[:2]]
     return tuple(causes), " ".join(filter(None, sentences))
 
 
 def _explain_doubt(scores: Sequence[Scores], run: Mixing, doubts: dict[str, str]) -> tuple[tuple[str, ...], str]:
-    if "not_mixed" in doubts and run.dof > 2 and warm_up(scores[0]):
-        doubts = {"warmup_left_in": ""} | doubts
-    elif neck := funnel_neck(scores[0], run):
+    if not doubts:
+        return (), "The draws match the exact answer to within Monte Carlo error."
+    if neck := funnel_neck(scores[0], run):
         doubts = doubts | {"funnel_neck": neck}
     sentences = ["No error is proven, but none is ruled out."]
     sentences += [sentence for code, detail in doubts.items() for sentence in (CAUSES[code], detail) if sentence]

@@ -15,7 +15,7 @@ from pp_bayeslin.validation.statistics.scores import SWAMPED, Scores
 
 #: A rival is dropped if the whole battery of comparisons rejects it at this level.
 _LEVEL = 1e-3
-#: What a fitted number costs, on the scale of a χ²: a named mistake that fits about as well comes first.
+#: What a handicap of 1 costs, on the scale of a χ²: a named mistake that fits about as well comes first.
 _PRICE = 12.0
 _MOST_COORDINATES = 2000
 
@@ -56,7 +56,7 @@ def _surviving(scores: Scores, run: Mixing, resolution: float) -> Iterator[tuple
         better = scores.stray.any() or r != len(scores.white) or misfit < baseline - _PRICE
         if better and misfit < 4 * terms + 100 and (not r or Evidence([under], run=run).p > _LEVEL):
             # Rivals that fit about equally well keep their order, and a lower rank is the bolder prediction.
-            yield round((misfit - terms) / 2) * 2 + _PRICE * (rival.fitted + r), rival.code, rival.detail
+            yield round((misfit - terms) / 2) * 2 + _PRICE * (rival.handicap + r), rival.code, rival.detail
 
 
 def _misfit(scores: Scores, run: Mixing) -> float:

@@ -20,8 +20,8 @@ class Rival:
     code: str
     detail: str
     build: Callable[[], Part]
-    #: Numbers that were fitted to the draws, which a rival must pay for.
-    fitted: int = 0
+    #: How much better than the others it must fit to come first: 1 if it was tuned to the draws.
+    handicap: float = 0
 
 
 def rivals(scores: Scores) -> Iterator[Rival]:
@@ -33,7 +33,8 @@ def rivals(scores: Scores) -> Iterator[Rival]:
             *_predictives(part.distribution),
             *_slips(part.distribution),
         ):
-            yield Rival(code, detail, partial(_under, part, make))
+            # A mistake with several variants has several chances to fit by luck.
+            yield Rival(code, detail, partial(_under, part, make), handicap=0.5 if detail else 0)
     yield from _reordered(part)
     yield from _rescaled(scores)
 
@@ -123,7 +124,7 @@ def _reordered(part: Part) -> Iterator[Rival]:
         names = part.distribution.names
         detail = "; ".join(f"{names[i]} is in the place of {names[order[i]]}" for i in moved[:4])
         detail = f"It seems that {detail}{'; and so on' * (len(moved) > 4)}."
-        yield Rival("weights_permuted", detail, lambda: replace(part, draws=part.draws[..., order]), fitted=1)
+        yield Rival("weights_permuted", detail, lambda: replace(part, draws=part.draws[..., order]), handicap=1)
 
 
 def _rescaled(scores: Scores) -> Iterator[Rival]:
@@ -138,4 +139,4 @@ def _rescaled(scores: Scores) -> Iterator[Rival]:
         factor = float(np.mean((high - low) / 2 / width[free]))
     if factor > 1e-12:
         code, detail = "too_narrow" if factor < 1 else "too_wide", f"Every sd is {factor:.3g} times the exact one."
-        yield Rival(code, detail, lambda: replace(part, draws=centre + (part.draws - centre) / factor), fitted=1)
+        yield Rival(code, detail, lambda: replace(part, draws=centre + (part.draws - centre) / factor), handicap=1)

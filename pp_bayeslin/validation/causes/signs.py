@@ -7,9 +7,13 @@ import numpy as np
 from scipy import special
 
 import analytic as an
+from analytic.distributions.protocol import Array
 from pp_bayeslin.validation.statistics.autocorrelation import autocorrelation_time
 from pp_bayeslin.validation.statistics.chains import Mixing
-from pp_bayeslin.validation.statistics.scores import SWAMPED, Scores
+from pp_bayeslin.validation.statistics.scores import Scores
+
+#: How many exact draws stand in for the exact correlations of normal scores.
+_REFERENCE = 2000
 
 
 def warm_up(scores: Scores) -> bool:
@@ -31,18 +35,19 @@ def warm_up(scores: Scores) -> bool:
 
 def nearly_mean_field(scores: Scores, run: Mixing) -> bool:
     """Uncorrelated draws of a correlated answer. An optimiser stops short, so means and sds may be anything."""
-    z = scores.marginal.values[:500]
+    exact, z = scores.part.distribution, scores.every[0].values[:500]
     if len(z) < 2 or (z.std(axis=(1, 2)) == 0).any():
         return False
-    exact = scores.part.distribution
-    reference = exact.normal_scores(exact.sample(4000, seed=0))[:, scores.free][:, scores.every[0].blur <= SWAMPED]
-    pairs = np.triu_indices(len(z), 1)
-    seen, due = np.corrcoef(z.reshape(len(z), -1))[pairs], np.corrcoef(reference[:, :500].T)[pairs]
+    reference = exact.normal_scores(exact.sample(_REFERENCE, seed=0))[:, scores.free][:, : len(z)]
+    seen, due = _correlations(z.reshape(len(z), -1)), _correlations(reference.T)
     noise = run.slowest / run.size
     uncorrelated = np.mean(seen**2) < noise * (1 + 12 / math.sqrt(len(seen)))
-    return bool(
-        uncorrelated and abs(seen @ due) < 0.2 * (due @ due) and due @ due > 25 * (noise + 1 / 4000) + len(due) / 2000
-    )
+    should_be_correlated = due @ due > 25 * noise + (25 + 2 * len(due)) / _REFERENCE
+    return bool(uncorrelated and should_be_correlated and abs(seen @ due) < 0.2 * (due @ due))
+
+
+def _correlations(rows: Array) -> Array:
+    return np.asarray(np.corrcoef(rows))[np.triu_indices(len(rows), 1)]
 
 
 def missing_jacobian(scores: Scores, run: Mixing) -> str | None:

@@ -87,7 +87,7 @@ def assess(parts: Sequence[Scores], ensemble: bool) -> Mixing:
         # A memory that the autocorrelation times do not account for is faint, and so longer than can be seen.
         window=max(math.ceil(1.5 * slowest), 4 * remembered if remembered > 4 * slowest else remembered),
         rhat=rhat,
-        repetition=max(_repetition(scores.part.draws[..., scores.free]) for scores in parts),
+        repetition=max(_repetition(scores) for scores in parts),
         coupled=any(_in_step(scores.white.values) for scores in parts),
         ensemble=ensemble,
         stuck=tuple(sorted({chain for scores in parts for chain in _stuck(scores.marginal.values)})),
@@ -111,9 +111,10 @@ def _slowest_direction(u: Array) -> Array | None:
     return np.tensordot(direction, u[..., n // 2 :], 1)[None]
 
 
-def _repetition(x: Array) -> float:
+def _repetition(scores: Scores) -> float:
     """The mean number of separate visits to a draw's state: 4 for four identical chains, and 1 for any Markov chain."""
-    if not x.size:
+    x = scores.part.draws[..., scores.free]
+    if not x.size or scores.unseen["rounding"]:
         return 1.0
     moved = np.ones(x.shape[:2], bool)
     moved[:, 1:] = (x[:, 1:] != x[:, :-1]).any(axis=2)

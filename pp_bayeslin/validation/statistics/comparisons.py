@@ -96,11 +96,13 @@ def _standard_normal(
     for name, (low, high, inside) in _REGIONS.items():
         hits = ((z > special.ndtri(low)) & (z <= special.ndtri(high))) == inside
         expected, share = high - low if inside else 1 - high + low, hits.mean(axis=(1, 2))
-        # A region that was seldom visited cannot show its own autocorrelation; the smooth functions bound it.
-        tau = np.maximum(run.time(hits.astype(np.float32))[1], tau_square)
-        tau = tau if low + high == 1 else np.maximum(tau, tau_mean)
         # The binomial likelihood ratio: a count of 0 where 40 are due is far stronger evidence than its z-score.
         gap = np.sqrt(2 * np.maximum(special.rel_entr(share, expected) + special.rel_entr(1 - share, 1 - expected), 0))
+        # A region that was seldom visited cannot show its own autocorrelation, so that of the smooth functions is the
+        # least allowed. Its own is worth an FFT only where the gap could still matter.
+        tau = np.maximum(tau_square, 0 if low + high == 1 else tau_mean)
+        if (notable := gap**2 * size > 4 * tau).any():
+            tau[notable] = np.maximum(tau[notable], run.time(hits[notable].astype(np.float32))[1])
         sentence = f"{{1:.2%}} of the draws of {{0}} lie {name}"
         yield Comparisons("shape", _p_value(gap, np.sqrt(tau / size), blur, run), labels, share, sentence)
 

@@ -33,7 +33,7 @@ class Columns:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, which: slice | Array | np.ndarray) -> "Columns":
+    def __getitem__(self, which: slice | np.ndarray) -> "Columns":
         return Columns(self.values[which], self.blur[which], np.array(self.labels, dtype=object)[which].tolist())
 
     def visible(self) -> "Columns":
@@ -65,7 +65,9 @@ class Scores:
         size, error = np.abs(self._probes), 10.0**-exact.digits
         rounding = signs[0] * size * max(resolution, np.finfo(float).eps)
         engine = signs[1] * np.maximum(size, width) * error
-        noise = signs[2] * width * np.isin(part.owners, _FUNCTIONS) * max(_FUNCTION_NOISE, error**0.5)
+        # An error in a Gaussian's covariance acts like noise of its square root; an error of integration does not.
+        floor = max(_FUNCTION_NOISE, error**0.5 if isinstance(exact, Normal) else 0)
+        noise = signs[2] * width * np.isin(part.owners, _FUNCTIONS) * floor
 
         self.every: list[Columns] = []
         self.unseen = {"rounding": 0, "engine_accuracy": 0}
@@ -96,10 +98,10 @@ class Scores:
 
     def _stray(self, step: Array, relative_error: float) -> Array:
         exact, x = self.part.distribution, self.part.draws
-        explained = np.nan_to_num(exact.off_support(self._probes + step), posinf=0.0).max(axis=0)
+        explained = np.nan_to_num(exact.off_support(self._probes + 10 * step), posinf=0.0).max(axis=0)
         with np.errstate(all="ignore"):
             stray = exact.off_support(x).max(axis=(0, 1))
-        allowed = 1e-6 + 10 * explained + 10 * relative_error
+        allowed = 1e-6 + explained + 10 * relative_error
         return np.where(stray > allowed, stray, 0.0)
 
     @cached_property

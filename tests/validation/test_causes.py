@@ -1,0 +1,72 @@
+"""The mistakes here are made with the book's formulas, independently of the rivals that should name them."""
+
+import numpy as np
+import pytest
+
+import analytic as an
+from benchmarks.calibration_cells import ar_noise
+from pp_bayeslin.validation import validate
+
+_rng = np.random.default_rng(2)
+X = _rng.normal(size=(10, 3)) + _rng.normal(size=(10, 1))
+y = _rng.normal(X @ [0.6, -0.4, 0.1], 0.3)
+EXACT = an.LinearModel(prior=an.Normal(0, sd=0.2), noise_sd=0.3).fit(X, y)
+
+
+def book(noise_var=0.09, prior_var=0.04):
+    cov = np.linalg.inv(X.T @ X / noise_var + np.eye(3) / prior_var)
+    return cov @ X.T @ y / noise_var, cov
+
+
+MEAN, COV = book()
+MISTAKES = [
+    ("sd_for_variance", book(noise_var=0.3)),
+    ("sd_for_variance", book(noise_var=0.09**2)),
+    ("sd_for_variance", book(prior_var=0.2)),
+    ("sd_for_variance", book(0.3, 0.2)),
+    ("sd_for_variance", (MEAN, COV @ COV)),
+    ("prior_ignored", book(prior_var=np.inf)),
+    ("data_ignored", book(noise_var=np.inf)),
+    ("data_counted_twice", book(noise_var=0.045)),
+    ("precision_for_covariance", (MEAN, np.linalg.inv(COV))),
+    ("mean_field", (MEAN, np.diag(1 / np.diag(np.linalg.inv(COV))))),
+    ("mean_field", (MEAN + 0.02, np.diag([1.2, 0.9, 1.1] / np.diag(np.linalg.inv(COV))))),
+    ("independent_marginals", (MEAN, np.diag(np.diag(COV)))),
+    ("weights_permuted", (MEAN[[1, 2, 0]], COV[[1, 2, 0]][:, [1, 2, 0]])),
+    ("too_narrow", (MEAN, COV / 2)),
+    ("too_wide", (MEAN, COV * 9)),
+]
+
+
+@pytest.mark.parametrize("rho", [0, 0.6])
+@pytest.mark.parametrize(("code", "moments"), MISTAKES)
+def test_a_mistake_is_named(rng, code, moments, rho):
+    result = validate(moments[0] + ar_noise(rng, rho, (4, 1000, 3)) @ np.linalg.cholesky(moments[1]).T, EXACT)
+    assert (result.verdict, result.causes[0]) == ("fail", code)
+
+
+def test_a_named_mistake_comes_before_a_description_that_fits_as_well(rng):
+    exact = an.LinearModel(prior=an.Normal(0, sd=100), noise_sd=0.3).fit(X, y)
+    x = rng.multivariate_normal(*book(0.045, 1e4), (4, 1000))
+    assert validate(x, exact).causes == ("data_counted_twice", "too_narrow")
+
+
+def test_when_nothing_fits_the_worst_direction_is_named(rng):
+    exact = an.Normal(np.zeros(4), sd=[1, 10, 100, 1000], names="abcd")
+    result = validate(rng.normal(0, exact.sd * [1, 1, 1.3, 1], (4, 1000, 4)), exact)
+    assert result.causes == ("unexplained",)
+    assert "1.00 c, in units" in result.explanation
+
+
+def test_cut_tails_are_not_called_uniformly_narrow(rng):
+    x = rng.normal(size=(4, 1000, 3))
+    x = np.where(np.abs(x) < 2, x, rng.uniform(-1, 1, x.shape))
+    assert validate(x, an.Normal(np.zeros(3), sd=1)).causes == ("unexplained",)
+
+
+@pytest.mark.parametrize(("chains", "steps", "start"), [(4, 1, 20), (1, 25, 10), (4, 300, 50), (4, 60, 3)])
+def test_warm_up_of_any_length_is_named(rng, chains, steps, start):
+    x = ar_noise(rng, 0.3, (chains, 1000, 4))
+    x[:, :steps] += start * np.linspace(1, 0, steps, endpoint=False)[:, None]
+    result = validate(x, an.Normal(np.zeros(4), sd=1))
+    assert (result.verdict, result.causes[0]) == ("fail", "warmup_left_in")
