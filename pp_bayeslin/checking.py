@@ -1,0 +1,131 @@
+"""The whole job in one call: exact answer, twin, draws, verdict."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from analytic import GaussianProcess, InputError, LinearModel
+from analytic.arrays import Array, Seed, whole_number
+from pp_bayeslin.compat.pymc import draw_forward, quiet
+from pp_bayeslin.samplers import Job, run_sampler
+from pp_bayeslin.twins.building import choose_form, to_predictor, to_pymc
+from pp_bayeslin.twins.rows import Rows
+from pp_bayeslin.validation import Result, validate
+
+#: From this many rows, if they outnumber the weights, the likelihood is compressed.
+_TALL = 1000
+
+
+def check(
+    model: LinearModel | GaussianProcess,
+    X: Any,
+    y: ArrayLike,
+    *,
+    X_new: Any = None,
+    sampler: str | Callable[..., Any] = "nuts",
+    seed: Seed = None,
+    draws: int = 1000,
+    chains: int = 4,
+    alpha: float = 0.01,
+    form: str | None = None,
+    progress: bool = False,
+    new_noise_sd: ArrayLike | None = None,
+) -> Result:
+    """Sample the model's twin, and judge the draws against the exact answer.
+
+    Parameters
+    ----------
+    model, X, y
+        As for ``model.fit(X, y)``.
+    X_new
+        New inputs. PyMC then draws f* and y* there, and the one verdict covers them too.
+    sampler
+        A name, such as "nuts" or "advi", or a function of the twin.
+    seed
+        The same seed gives the same result.
+    draws, chains
+        How many draws in each of how many chains.
+    alpha
+        The most that the chance of failing a correct sampler may be.
+    form, new_noise_sd
+        As for `to_pymc`.
+    progress
+        Show PyMC's progress and log, on standard error.
+
+    Examples
+    --------
+    >>> import analytic as an
+    >>> model = an.LinearModel(prior=an.Normal(0, sd=10), noise_sd=0.5, features=an.Polynomial(1))
+    >>> X, y = [0, 1, 2, 3], [0.9, 3.1, 5.0, 7.1]
+    >>> def narrow(twin, draws, chains, seed):
+    ...     return model.fit(X, y).refit(noise_factor=0.8).sample((chains, draws), seed=seed)
+    >>> check(model, X, y, X_new=[4, 5], sampler=narrow, seed=1).verdict
+    'fail'
+    """
+    # Sampling is slow, so whatever can be refused is refused before it.
+    draws, chains = whole_number(draws, "draws", 4, 10**7), whole_number(chains, "chains", 1, 1000)
+    if not (isinstance(alpha, float) and 0 < alpha < 1):
+        raise InputError(f"alpha must be a probability between 0 and 1, such as 0.01, but it is {alpha!r}")
+    sampling_seed, forward_seed = _seeds(seed)
+    rows, form = len(Rows.read(model, X, y, X_new).y), choose_form(model, form)
+    if form == "marginalised" and not model.unknowns:
+        raise InputError("form='marginalised' leaves nothing to sample when every scale is known; use another form")
+    exact = model.fit(X, y)
+    compress = isinstance(model, LinearModel) and rows >= max(_TALL, 2 * len(exact.mean))
+    twin = to_pymc(model, X, y, X_new, form, new_noise_sd=new_noise_sd, compress=compress)
+
+    answers, notes = [exact], []
+    if compress:
+        notes.append(f"The twin's likelihood was compressed from {rows:,} rows; its log density is the same.")
+    if X_new is not None:
+        answers.append(exact.predict_f(X_new))
+        if "y_new" in twin.named_vars:
+            answers.append(exact.predict_y(X_new) if new_noise_sd is None else exact.predict_y(X_new, new_noise_sd))
+        else:
+            notes.append("y* was not judged: the noise is given for the fitted rows only. Pass new_noise_sd.")
+
+    latent = "w" if isinstance(model, LinearModel) else "f"
+    wanted = {latent: exact.drawable[latent]} if latent in exact.drawable else {}
+    wanted |= {**exact.drawable, **{variable.name: variable.type.shape for variable in twin.free_RVs}}
+    job = Job(twin, model, X, y, form, draws, chains, sampling_seed, progress)
+    run = run_sampler(sampler, job, wanted, {"w": exact.names} if latent == "w" else None)
+
+    values = dict(run.values)
+    if "noise_var" in model.unknowns and "noise_var" not in values and "noise_sd" in values:
+        values["noise_var"] = values["noise_sd"] ** 2
+    predicted = [name for name in ("f_new", "y_new") if name in twin.named_vars]
+    missing = [latent] if latent in exact.drawable and latent not in values else []
+    if all(np.isfinite(x).all() for x in values.values()):
+        source = twin
+        if predicted and latent in values and not _reproduces(twin, values):
+            source = to_predictor(model, X, y, X_new, new_noise_sd)
+        values |= _forward(source, values, [*missing, *predicted], forward_seed, progress)
+    else:
+        answers = [exact]  # nothing can be predicted from such draws, and they fail as they are
+    result = validate(replace(run, values=values), answers, alpha)
+    return replace(result, notes=(*notes, *result.notes))
+
+
+def _seeds(seed: Seed) -> list[int]:
+    try:
+        return np.random.default_rng(seed).integers(2**30, size=2).tolist()
+    except (TypeError, ValueError):
+        raise InputError(f"seed must be a whole number that is not negative, or None, but it is {seed!r}") from None
+
+
+def _reproduces(twin: Any, values: dict[str, Array]) -> bool:
+    """Whether the twin would predict from these very draws, rather than draw its own w or f."""
+    own = {variable.name for variable in (*twin.free_RVs, *twin.deterministics)}
+    return all(variable.name in values for variable in twin.free_RVs) and bool(own & {"w", "f"})
+
+
+def _forward(source: Any, values: dict[str, Array], names: list[str], seed: int, progress: bool) -> dict[str, Array]:
+    if not names:
+        return {}
+    if absent := [variable.name for variable in source.free_RVs if variable.name not in values]:
+        raise InputError(f"the sampler gave {list(values)}, but {absent} are needed too, to draw {names}")
+    with quiet(progress):
+        return draw_forward(source, values, names, seed)

@@ -1,0 +1,119 @@
+"""From one of our models to an equal `pm.Model`, by way of the prior and the likelihood alone."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from analytic import GaussianProcess, InputError, LinearModel
+from analytic.data.features import Design
+from pp_bayeslin.compat.pymc import double, pm
+from pp_bayeslin.twins.likelihood import add_drawn, noise_sd, standard_normal
+from pp_bayeslin.twins.linear import add_linear
+from pp_bayeslin.twins.process import Process
+from pp_bayeslin.twins.rows import Rows
+from pp_bayeslin.twins.scales import add_scales
+
+FORMS = ("centred", "non_centred", "function_space", "marginalised")
+_OWN_NAMES = ("z", "w_free", "y_rotated", "y_residual", "weight", "row", "new_row", "chain", "draw")
+
+
+def to_pymc(
+    model: LinearModel | GaussianProcess,
+    X: Any,
+    y: ArrayLike,
+    X_new: Any = None,
+    form: str | None = None,
+    *,
+    new_noise_sd: ArrayLike | None = None,
+    compress: bool = False,
+) -> Any:
+    """The model as a plain `pm.Model` with the same log density: its twin.
+
+    Parameters
+    ----------
+    model, X, y
+        As for ``model.fit(X, y)``.
+    X_new
+        New inputs. They add ``"f_new"`` and ``"y_new"``, which change nothing for a sampler. Draw them with
+        ``pm.sample_posterior_predictive(run, model=twin, var_names=["f_new", "y_new"])``.
+    form
+        "centred", "non_centred", "function_space" or "marginalised". By default a linear model is centred, or
+        non-centred if a prior sd is unknown; a Gaussian process is in function space, or marginalised if any
+        scale is unknown.
+    new_noise_sd
+        The noise at `X_new`. If the model's is given row by row, there is no ``"y_new"`` without it.
+    compress
+        Write a linear model's likelihood on the QR factor of [Φ y], so that its cost does not grow with the rows.
+
+    Returns
+    -------
+    pm.Model
+        The weights are ``"w"``, a process's values at X are ``"f"``, and unknown scales are named as in
+        ``model.unknowns``.
+
+    Examples
+    --------
+    >>> import analytic as an
+    >>> model = an.LinearModel(prior=an.Normal(0, sd=10), noise_sd=0.5, features=an.Polynomial(1))
+    >>> twin = to_pymc(model, [0, 1, 2], [0.9, 3.1, 5.0], X_new=[3])
+    >>> [variable.name for variable in twin.free_RVs], twin.coords["weight"]
+    (['w'], ('1', 'x'))
+    """
+    rows, form = Rows.read(model, X, y, X_new), choose_form(model, form)
+    if compress and not isinstance(model, LinearModel):
+        raise InputError("compress needs a LinearModel: a Gaussian process has no statistics smaller than its rows")
+    if new_noise_sd is not None and X_new is None:
+        raise InputError("new_noise_sd is the noise at X_new, which was not given")
+    twin, scales, sd = _start(model, rows)
+    with twin:
+        if model.noise.prior and model.noise.name == "noise_var":
+            pm.Deterministic("noise_sd", sd)
+        if isinstance(model, LinearModel):
+            f_new = add_linear(model, rows, scales, sd, form, compress)
+        else:
+            f_new = Process(model, rows, scales, sd).add(form)
+        _add_y_new(model, rows, f_new, sd, new_noise_sd)
+    return twin
+
+
+def to_predictor(model: LinearModel | GaussianProcess, X: Any, y: ArrayLike, X_new: Any, new_noise_sd: Any) -> Any:
+    """A model that draws f* and y* from w (or f) and the scales, for samplers that do not know a twin's variables."""
+    rows = Rows.read(model, X, y, X_new)
+    predictor, scales, sd = _start(model, rows)
+    with predictor:
+        if isinstance(model, LinearModel):
+            phi = Design(model.features, rows.new).matrix()
+            f_new = add_drawn("f_new", double(phi) @ pm.Flat("w", shape=phi.shape[1]), "new_row")
+        else:
+            f_new = Process(model, rows, scales, sd).add_new_given(pm.Flat("f", shape=len(rows.y)))
+        _add_y_new(model, rows, f_new, sd, new_noise_sd)
+    return predictor
+
+
+def choose_form(model: LinearModel | GaussianProcess, form: str | None) -> str:
+    """The form that was asked for, in either spelling, or else the one that suits the model."""
+    if form is None:
+        if isinstance(model, GaussianProcess):
+            return "marginalised" if model.unknowns else "function_space"
+        return "non_centred" if getattr(model.prior, "_unknown_sd", None) else "centred"
+    spelt = str(form).replace("-", "_").replace("centered", "centred").replace("ized", "ised")
+    if spelt not in FORMS:
+        raise InputError(f"form must be one of {', '.join(map(repr, FORMS))}, but it is {form!r}")
+    return spelt
+
+
+def _start(model: LinearModel | GaussianProcess, rows: Rows) -> tuple[Any, Any, Any]:
+    if taken := [name for name in model.unknowns if name in _OWN_NAMES]:
+        raise InputError(f"a twin uses the name {taken[0]!r} itself; give that scale's prior another with name=")
+    coords = {"row": range(len(rows.y))} | ({} if rows.new is None else {"new_row": range(len(rows.new))})
+    with pm.Model(coords=coords, model=None) as twin:  # never a part of a model that the caller has open
+        scales = add_scales(model.unknowns)
+    return twin, scales, noise_sd(model.noise, scales)
+
+
+def _add_y_new(model: LinearModel | GaussianProcess, rows: Rows, f_new: Any, sd: Any, new_noise_sd: Any) -> None:
+    if rows.new is None or (new_noise_sd is None and model.noise.rows is not None):
+        return
+    if new_noise_sd is not None:
+        sd = double(model.noise.at_new_rows(new_noise_sd, len(rows.new), "X_new").sd)
+    add_drawn("y_new", f_new + sd * standard_normal(len(rows.new)), "new_row")

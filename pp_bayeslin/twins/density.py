@@ -1,0 +1,94 @@
+"""Any PyMC model's log density as a function of one vector, with exact derivatives."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pytensor.graph.replace import graph_replace
+
+from analytic.arrays import Array
+from pp_bayeslin.compat.pymc import in_doubles, interpret, pt
+
+
+class Density:
+    """The density that a sampler sees: over the free variables, transformed, flattened in the model's order."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self._values = [model.rvs_to_values[variable] for variable in model.free_RVs]
+        start = self._initial_point()
+        self.shapes = {rv.name: x.shape for rv, x in zip(model.free_RVs, start, strict=True)}
+        ends = np.cumsum([x.size for x in start], dtype=int)
+        self.where = {name: np.arange(end - x.size, end) for name, x, end in zip(self.shapes, start, ends, strict=True)}
+        self.start = np.concatenate([np.zeros(0), *(x.ravel() for x in start)])
+        self.size = len(self.start)
+        self.vector = pt.dvector("vector")
+        factors = [*model.basic_RVs, *model.potentials]
+        self.factor_names = [factor.name for factor in factors]
+        self._factors = pt.stack([term.sum() for term in self.of_vector(model.logp(factors, sum=False))])
+
+    def _initial_point(self) -> list[Array]:
+        from pymc.initial_point import make_initial_point_expression
+
+        model = self.model
+        if not model.free_RVs:
+            return []
+        expressions = make_initial_point_expression(
+            free_rvs=model.free_RVs,
+            rvs_to_transforms=model.rvs_to_transforms,
+            initval_strategies=model.rvs_to_initial_values,
+            return_transformed=True,
+        )
+        return [np.asarray(x, dtype=float) for x in interpret([], expressions)()]
+
+    def of_vector(self, graphs: Sequence[Any]) -> list[Any]:
+        """Graphs of the model's value variables, as graphs of `vector`."""
+        pieces = {
+            value: value.type.filter_variable(
+                self.vector[slice(*at[[0, -1]] + [0, 1]) if len(at) else slice(0)].reshape(shape).astype(value.dtype)
+            )
+            for value, at, shape in zip(self._values, self.where.values(), self.shapes.values(), strict=True)
+        }
+        return in_doubles(graph_replace(list(graphs), pieces, strict=False) if pieces else graphs)
+
+    def point(self, u: Array) -> dict[str, Array]:
+        """A vector as PyMC's steps take it."""
+        places = zip(self._values, self.where.values(), self.shapes.values(), strict=True)
+        return {value.name: u[at].reshape(shape) for value, at, shape in places}
+
+    @cached_property
+    def _slope(self) -> Any:
+        return pt.grad(self._factors.sum(), self.vector, disconnected_inputs="ignore")
+
+    @cached_property
+    def _evaluate(self) -> Any:
+        return interpret([self.vector], self._factors)
+
+    @cached_property
+    def _gradient(self) -> Any:
+        return interpret([self.vector], self._slope)
+
+    @cached_property
+    def _curvature(self) -> Any:
+        direction = pt.dvector("direction")
+        product = pt.grad((self._slope * direction).sum(), self.vector, disconnected_inputs="ignore")
+        return interpret([self.vector, direction], -product)
+
+    def factors(self, u: Array) -> Array:
+        """The log density of each variable and potential."""
+        with np.errstate(all="ignore"):
+            return self._evaluate(u)
+
+    def log_density(self, u: Array) -> float:
+        with np.errstate(all="ignore"):
+            return float(self.factors(u).sum())
+
+    def gradient(self, u: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return self._gradient(u)
+
+    def precision_times(self, u: Array, directions: Array) -> Array:
+        """Minus the Hessian at u, times a matrix."""
+        with np.errstate(all="ignore"):
+            return np.column_stack([self._curvature(u, np.ascontiguousarray(column)) for column in directions.T])

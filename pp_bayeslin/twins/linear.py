@@ -1,0 +1,68 @@
+"""The twins of a linear model."""
+
+from typing import Any
+
+from analytic import InputError, LinearModel
+from analytic.data.features import Design
+from pp_bayeslin.compat.pymc import double, pm, pt
+from pp_bayeslin.twins.bases import complete, principal_axes
+from pp_bayeslin.twins.likelihood import Likelihood, add_drawn, compress, standard_normal
+from pp_bayeslin.twins.rows import Rows
+from pp_bayeslin.twins.scales import Scales
+from pp_bayeslin.twins.weights import Weights
+
+
+def add_linear(model: LinearModel, rows: Rows, scales: Scales, sd: Any, form: str, compressed: bool) -> Any:
+    """Add the weights and the likelihood to the current model, and f* if there are new rows, which is returned."""
+    design = Design(model.features, rows.inputs)
+    pm.modelcontext(None).add_coord("weight", design.names)
+    weights = Weights(model.weight_prior(rows.inputs), scales, sd)
+    if form in ("function_space", "marginalised") and not weights.prior.proper:
+        raise InputError(f"form={form!r} needs a proper prior on every weight; with a flat one use form='centred'")
+
+    whole = phi = design.matrix()
+    likelihood = Likelihood(rows.y, sd, model.noise.cov)
+    if compressed:
+        phi, likelihood = compress(phi, rows.y, model.noise, sd)
+
+    if form == "marginalised":
+        w = _add_marginalised(weights, phi, likelihood)
+    elif form == "function_space":
+        w = _add_function_space(weights, whole, phi if compressed else None, likelihood)
+    else:
+        w = weights.add_centred() if form == "centred" else weights.add_non_centred()
+        likelihood.observe(double(phi) @ w)
+
+    if rows.new is None:
+        return None
+    f_new = double(Design(model.features, rows.new).matrix()) @ w
+    twin = pm.modelcontext(None)
+    if w in twin.free_RVs or w in twin.deterministics:
+        return pm.Deterministic("f_new", f_new, dims="new_row")
+    return add_drawn("f_new", f_new, "new_row")
+
+
+def _add_function_space(weights: Weights, phi: Any, compressed: Any, likelihood: Likelihood) -> Any:
+    """f in the eigenvectors of K = ΨΨᵀ. They come from Ψ, since forming K would square its condition number."""
+    if weights.prior.unknown:
+        raise InputError("form='function_space' needs known prior sds; use form='non_centred' or 'marginalised'")
+    axes = principal_axes(weights.fixed_times_root(phi))
+    z = pm.Normal("z", mu=double(0), sigma=double(1), shape=axes.shape[1])
+    seen = weights.of(double(axes) @ z)
+    if compressed is None:
+        likelihood.observe(pm.Deterministic("f", double(phi) @ seen, dims="row"))
+    else:
+        likelihood.observe(double(compressed) @ seen)
+    if axes.shape[0] == axes.shape[1]:
+        return pm.Deterministic("w", seen, dims="weight")
+    return add_drawn("w", weights.of(complete(axes, z)), "weight")  # with fewer rows than weights, f does not fix w
+
+
+def _add_marginalised(weights: Weights, phi: Any, likelihood: Likelihood) -> Any:
+    """y ~ N(Φm, ΨΨᵀ + noise) (GPML 2.6). Afterwards, a draw of w from the prior is corrected by its misfit."""
+    psi, mean = weights.times_root(phi), double(phi @ weights.prior.mean)
+    likelihood.observe(mean, psi @ psi.T)
+    u = standard_normal(weights.rank)
+    misfit = double(likelihood.y) - mean - psi @ u - likelihood.draw_noise()
+    correction = psi.T @ pt.linalg.solve(psi @ psi.T + likelihood.covariance(), misfit, assume_a="pos")
+    return add_drawn("w", weights.of(u + correction), "weight")

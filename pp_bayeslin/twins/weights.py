@@ -1,0 +1,90 @@
+"""The prior on the weights, centred or not."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from analytic import InputError
+from analytic.arrays import Array
+from analytic.linalg.wide import rounded
+from analytic.linear.priors import WeightPrior
+from pp_bayeslin.compat.pymc import double, pm, pt
+from pp_bayeslin.twins.bases import EPS, pivoted_root
+from pp_bayeslin.twins.scales import Scales
+
+
+class Weights:
+    """w = mean + Lu, where u is standard normal or flat, and L may depend on unknown scales."""
+
+    def __init__(self, prior: WeightPrior, scales: Scales, noise_sd: Any = None) -> None:
+        self.prior, self.size, self.rank = prior, len(prior.mean), prior.rank
+        self.mean = double(prior.mean)
+        self._free = np.flatnonzero(prior.sd)
+        self._dense = None if prior.dense is None else rounded(prior.dense)
+        self._factor = noise_sd if prior.times_noise else double(1)
+        sd = double(np.where(prior.flat, 1.0, prior.sd))
+        for scale, members in prior.unknown.items():
+            sd = pt.switch(members, scales[scale], sd)
+        self._sd = sd * self._factor
+
+    def times_root(self, phi: Array) -> Any:
+        """Ψ = ΦL, as a tensor."""
+        if self._dense is not None:
+            return double(phi @ self._dense) * self._factor
+        return double(phi[:, self._free]) * self._sd[self._free]
+
+    def fixed_times_root(self, phi: Array) -> Array:
+        """Ψ = ΦL, with 1 for every unknown scale."""
+        return (phi * self.prior.sd)[:, self._free] if self._dense is None else phi @ self._dense
+
+    def of(self, u: Any) -> Any:
+        """The weights that u stands for."""
+        if self._dense is not None:
+            return self.mean + self._factor * (double(self._dense) @ u)
+        return self.mean + self._sd * self._spread(u)
+
+    def add_non_centred(self) -> Any:
+        """Add the free variable z, and w as a function of it."""
+        flat = self.prior.penalised == 0
+        z = _independent("z", double(np.zeros(self.rank)), double(np.ones(self.rank)), flat, None)
+        return pm.Deterministic("w", self.of(z), dims="weight")
+
+    def add_centred(self) -> Any:
+        """Add w as a free variable; or, if the prior ties some weights to others, as a function of `w_free`."""
+        name, dim = ("w", "weight") if self.rank == self.size else ("w_free", None)
+        if self._dense is None:
+            free = self._free
+            w = _independent(name, self.mean[free], self._sd[free], self.prior.flat[free], dim)
+            whole = pt.switch(self.prior.sd > 0, self._spread(w), self.mean)
+        else:
+            cov = self._dense @ self._dense.T
+            free = np.sort(pivoted_root(cov, EPS)[1][: self.rank])
+            if len(free) < self.rank or len(pivoted_root(cov[np.ix_(free, free)], 1e-13)[1]) < self.rank:
+                raise InputError("the prior is too near singular for form='centred'; use form='non_centred'")
+            lower = double(np.linalg.cholesky(cov[np.ix_(free, free)])) * self._factor
+            w = pm.MvNormal(name, mu=self.mean[free], chol=lower, shape=self.rank, dims=dim)
+            ties = np.linalg.solve(self._dense[free].T, self._dense.T).T
+            whole = self.mean + double(ties) @ (w - self.mean[free])
+        return w if name == "w" else pm.Deterministic("w", whole, dims="weight")
+
+    def _spread(self, values: Any) -> Any:
+        """A value for each weight from one for each that is not fixed; a fixed one gets a neighbour's."""
+        return values if self.rank == self.size else values[np.maximum(np.cumsum(self.prior.sd > 0) - 1, 0)]
+
+
+def _independent(name: str, mean: Any, sd: Any, flat: Any, dim: str | None) -> Any:
+    shape = {"shape": len(flat), "dims": dim}
+    if flat.all():
+        return pm.Flat(name, **shape)
+    if not flat.any():
+        return pm.Normal(name, mu=mean, sigma=sd, **shape)
+    return pm.CustomDist(name, mean, sd, double(~flat), logp=_partly_flat, support_point=_at_mean, **shape)
+
+
+def _partly_flat(value: Any, mean: Any, sd: Any, proper: Any) -> Any:
+    return -proper * (((value - mean) / sd) ** 2 / 2 + pt.log(sd) + double(math.log(2 * math.pi) / 2))
+
+
+def _at_mean(variable: Any, size: Any, mean: Any, *others: Any) -> Any:
+    return mean
