@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--draws", type=int, metavar="N", help="draws in each chain (default: 1000)")
     add("--chains", type=int, metavar="N", help="chains (default: 4)")
     add("--seed", type=int, metavar="N", help="the same seed gives the same result (default: random, and printed)")
-    add("--form", metavar="NAME", help="how the twin is written: centred, noncentred, function or marginalised")
+    add("--form", metavar="NAME", help="the twin: centred, non_centred, function_space or marginalised")
     add = parser.add_argument_group("or draws made elsewhere").add_argument
     add("--from", dest="files", nargs="+", action="extend", metavar="FILE", help="CmdStan CSV, netCDF, NumPy or tables")
     add(

@@ -31,6 +31,7 @@ def describe(regression: Regression, exact: Any) -> dict[str, Any]:
 
     names, beliefs = regression.training.features.names(), regression.beliefs
     defaults = [name for name, belief in zip(names, beliefs, strict=True) if belief.is_default]
+    priors = {name: spell_scale(prior) for name, prior in regression.model.unknowns.items()}
     return {
         "formula": regression.training.features.formula,
         "rows": regression.training.spool.rows,
@@ -39,7 +40,7 @@ def describe(regression: Regression, exact: Any) -> dict[str, Any]:
         "cov": exact.cov if len(names) <= _MOST_IN_COV else None,
         "log_evidence": exact.log_evidence,
         "digits": exact.digits,
-        "hyper": {name: _moments(scale) for name, scale in exact.hyper.items()},
+        "hyper": {name: _moments(scale) | {"prior": priors.get(name)} for name, scale in exact.hyper.items()},
         "prior": [str(belief) for belief in beliefs],
         "noise_sd": spell_scale(regression.noise_sd),
         "defaults": defaults + ["noise_sd"] * regression.noise_is_default,
@@ -94,8 +95,8 @@ def show_posterior(out: Console, fitted: dict[str, Any]) -> None:
     columns = zip(fitted["names"], fitted["prior"], *(fitted[key] for key in _MOMENTS), strict=True)
     rows = [[name, *_cells(*moments), marked(name, prior)] for name, prior, *moments in columns]
     for name, scale in fitted["hyper"].items():
-        prior = marked(name, fitted["noise_sd"]) if name == "noise_sd" else ""
-        rows.append([name, *_cells(*(float(scale[key]) for key in _MOMENTS)), prior])
+        if scale["prior"] is not None:  # noise_var only restates noise_sd
+            rows.append([name, *_cells(*(float(scale[key]) for key in _MOMENTS)), marked(name, scale["prior"])])
     known = "" if "noise_sd" in fitted["hyper"] else f", noise sd {fitted['noise_sd']}"
     out.print(printable(f"Exact posterior of {fitted['formula']} ({fitted['rows']:,} rows{known})"), style="bold")
     out.print(table(["", "mean", "sd", "2.5%", "97.5%", "prior"], rows, text=(0, 5)))

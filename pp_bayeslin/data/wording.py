@@ -1,6 +1,7 @@
 """Users' names and values inside messages."""
 
 import difflib
+import shlex
 from collections.abc import Iterable
 
 
@@ -24,7 +25,7 @@ def suggestion(wrong: object, known: Iterable[object]) -> str:
 
 def option(name: str, value: object) -> str:
     """An option as both the command line and Python spell it."""
-    typed = "" if value is True else f" {value!r}" if value in (",", ".", ";", "") else f" {value}"
+    typed = "" if value is True else f" {value!r}" if value in (",", ".") else f" {shlex.quote(str(value))}"
     return f"--{name.replace('_', '-')}{typed} (in Python, {name}={value!r})"
 
 

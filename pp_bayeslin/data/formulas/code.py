@@ -5,7 +5,6 @@ So a name from a data file is never evaluated, and a column may be called `class
 
 import ast
 import builtins
-import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from formulaic.transforms import TRANSFORMS, stateful_transform
 from analytic.arrays import whole_number
 from analytic.data.features import MOST_DEGREE
 from analytic.errors import InputError
+from pp_bayeslin.data.formulas.terms import unquote
 from pp_bayeslin.data.tables.layout import tidy
 from pp_bayeslin.data.wording import quoted, suggestion
 
@@ -52,7 +52,6 @@ FUNCTIONS: dict[str, Any] = {
     "poly": _poly,
     "exp10": lambda x: 10.0**x,  # formulaic 1.2 has x**10 under this name
 }
-_STRING_OR_QUOTED_NAME = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 
 
 @dataclass(frozen=True)
@@ -78,10 +77,10 @@ class Code:
 
 
 class _Renamer(ast.NodeTransformer):
-    def __init__(self, columns: Collection[str], quoted_names: list[str], bound: set[str]) -> None:
+    def __init__(self, columns: Collection[str], quoted_names: dict[str, str], bound: set[str]) -> None:
         # Python folds the identifiers that it parses: the micro sign becomes mu.
         self.columns = {unicodedata.normalize("NFKC", name): name for name in columns}
-        self.columns |= {name: name for name in columns} | {f"_quoted{i}": n for i, n in enumerate(quoted_names)}
+        self.columns |= {name: name for name in columns} | {alias: tidy(n) for alias, n in quoted_names.items()}
         self.bound, self.uses = bound, list[Use]()
 
     def _use(self, use: Use) -> ast.Name:
@@ -121,17 +120,10 @@ class _Renamer(ast.NodeTransformer):
 def compile_factor(factor: Factor, columns: Collection[str]) -> Code:
     """The factor's code. Its columns need not exist: the table says so if they do not."""
     if factor.eval_method is Factor.EvalMethod.LOOKUP:
-        return Code(factor.expr, "_use0", (Use(tidy(factor.expr)),))
-    names: list[str] = []
-
-    def unquote(match: re.Match[str]) -> str:
-        if match[1]:
-            return match[1]
-        names.append(tidy(match[2]))
-        return f" _quoted{len(names) - 1} "
-
+        return Code(factor.expr, "_use0", (Use(factor.expr),))
+    text, names = unquote(factor.expr)
     try:
-        tree = ast.parse(_STRING_OR_QUOTED_NAME.sub(unquote, factor.expr).strip(), mode="eval")
+        tree = ast.parse(text, mode="eval")
     except SyntaxError as error:
         raise InputError(f"formula term {quoted(factor.expr)} cannot be read: {error.msg}") from None
     bound = {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}

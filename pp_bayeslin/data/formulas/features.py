@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,12 @@ from formulaic.parser.types import Factor, Term
 
 from analytic.arrays import Array, require_memory
 from analytic.data.features import FeatureMap
+from analytic.data.inputs import Inputs
 from analytic.errors import InputError
-from pp_bayeslin.data.formulas.columns import Kind, complete_rows, kind_of
+from analytic.linalg.wide import Number
+from pp_bayeslin.data.formulas.columns import Kind, as_operand, complete_rows, kind_of
 from pp_bayeslin.data.formulas.factors import LearnedFactor, blaming
+from pp_bayeslin.data.formulas.powers import exponents, with_wide_powers
 from pp_bayeslin.data.formulas.terms import MOST_COLUMNS, is_literal, too_many_columns
 from pp_bayeslin.data.tables import Dialect, Table, open_table
 from pp_bayeslin.data.wording import quoted
@@ -47,8 +50,9 @@ class FormulaFeatures(FeatureMap):
         self._kinds = {name: kinds[name] for name in self.columns}
         _require_narrow([[factors[key_of(f)] for f in term.factors if not is_literal(f)] for term in terms])
         stand_ins = {key: Factor(_placeholder(i), eval_method="lookup") for i, key in enumerate(factors)}
-        self._terms = [Term([stand_ins.get(key_of(f), f) for f in term.factors]) for term in terms]
-        spec = self._encode(sample, "data").model_spec
+        plan = [Term([stand_ins.get(key_of(f), f) for f in term.factors]) for term in terms]
+        self._spec = ModelSpec(SimpleFormula(plan, _ordering="none"), output="numpy", na_action="ignore")
+        self._spec = spec = self._encode(sample, "data").model_spec  # now with its contrasts worked out
         self._names = tuple(map(self._spelled, spec.column_names))
         if len(self._names) > MOST_COLUMNS:
             raise too_many_columns(len(self._names))
@@ -60,6 +64,11 @@ class FormulaFeatures(FeatureMap):
         self.terms: dict[str, list[int]] = {}
         for term, places in spec.term_indices.items():
             self.terms[self._spelled(":".join(factor.expr for factor in term.factors))] = list(places)
+        self._powers: dict[int, tuple[str, int]] = {}
+        alone = {_placeholder(i): factor.code for i, factor in enumerate(self._factors)}
+        for term, places in spec.term_indices.items():
+            if len(term.factors) == 1 and (code := alone.get(term.factors[0].expr)) and (ks := exponents(code.source)):
+                self._powers |= {place: (code.columns[0], k) for place, k in zip(places, ks, strict=True) if k > 1}
         self.intercept = self.terms.get("1", [None])[0]
 
     def _spelled(self, name: str) -> str:
@@ -67,9 +76,8 @@ class FormulaFeatures(FeatureMap):
 
     def _encode(self, rows: pd.DataFrame, label: str) -> Any:
         values = {_placeholder(i): factor.values(rows, self._kinds, label) for i, factor in enumerate(self._factors)}
-        spec = ModelSpec(SimpleFormula(self._terms, _ordering="none"), output="numpy", na_action="ignore")
         with blaming(f"formula {quoted(self.formula)}"):
-            return spec.get_model_matrix(pd.DataFrame(index=range(len(rows))), context=values)
+            return self._spec.get_model_matrix(pd.DataFrame(index=range(len(rows))), context=values)
 
     def read(self, table: Table, drop_missing: bool = False) -> pd.DataFrame:
         """The formula's columns of another table, each of the kind that it was in training."""
@@ -101,15 +109,32 @@ class FormulaFeatures(FeatureMap):
         return design
 
     def __call__(self, X: Any) -> Array:
+        return self.design(self._read_frame(X, "X"), "X")
+
+    def _rows(self, inputs: Inputs) -> Callable[[slice, int], Number]:
+        rows = self._read_frame(inputs.values, inputs.name)
+        design = self.design(rows, inputs.name)
+        names = {name for name, _ in self._powers.values()}
+        bases = {name: as_operand(rows[name], self._kinds[name], False).to_numpy(float) for name in names}
+
+        def block(which: slice, words: int) -> Number:
+            if words == 1 or not bases:
+                return design[which]
+            cut = {name: base[which] for name, base in bases.items()}
+            return with_wide_powers(design[which], {i: (cut[name], k) for i, (name, k) in self._powers.items()}, words)
+
+        return block
+
+    def _read_frame(self, X: Any, label: str) -> pd.DataFrame:
         if not hasattr(X, "columns"):
             raise InputError(
-                f"a formula finds its columns by name, so X must be a DataFrame, not a {type(X).__name__}; "
+                f"a formula finds its columns by name, so {label} must be a DataFrame, not a {type(X).__name__}; "
                 f"it needs the columns {list(self.columns)}"
             )
         if len(X) == 0:
-            return np.empty((0, len(self._names)))
-        with open_table(X, Dialect(), "X") as table:
-            return self.design(self.read(table), "X")
+            return pd.DataFrame(columns=self.columns, dtype=float)
+        with open_table(X, Dialect(), label) as table:
+            return self.read(table)
 
     def names(self, columns: Sequence[str] = ()) -> tuple[str, ...]:
         return self._names

@@ -1,21 +1,24 @@
 """Parsing a formula into its response and its terms, and refusing at once one that expands without bound."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from formulaic.errors import FormulaicError
 from formulaic.formula import SimpleFormula
 from formulaic.parser import DefaultFormulaParser
-from formulaic.parser.types import ASTNode, Factor, Term
+from formulaic.parser.types import ASTNode, Factor, Term, Token
 
 from analytic.errors import InputError
+from pp_bayeslin.data.tables.layout import tidy
 from pp_bayeslin.data.wording import quoted
 
 #: The most columns that a formula may give.
 MOST_COLUMNS = 10_000
 #: The most products that may be formed on the way there: (a + b + c)**2 forms nine, for six terms.
 _MOST_PRODUCTS = 200_000
+_STRING_OR_QUOTED_NAME = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 _PARSER = DefaultFormulaParser(feature_flags={"twosided"})
 
 
@@ -31,6 +34,28 @@ def backtick_hint(formula: str, columns: Sequence[str]) -> str:
     return f" A name with spaces or signs goes in backticks: `{max(bare, key=len)}`." if bare else ""
 
 
+def unquote(text: str) -> tuple[str, dict[str, str]]:
+    """The text with an identifier in place of each name in backticks, and the name that each stands for."""
+    names: dict[str, str] = {}
+
+    def replace(match: re.Match[str]) -> str:
+        return match[1] or f" {names.setdefault(match[2], f'_quoted{len(names)}_')} "
+
+    return _STRING_OR_QUOTED_NAME.sub(replace, text).strip(), {alias: name for name, alias in names.items()}
+
+
+def _tokens(formula: str) -> list[Token]:
+    """formulaic's own handling of backticks trips on keywords, quotes, and a name that is also a function's."""
+    text, names = unquote(formula)
+    tokens = list(_PARSER.get_tokens(text))
+    for token in tokens:
+        if token.kind is Token.Kind.NAME:
+            token.token = tidy(names.get(token.token, token.token))
+        elif token.kind is Token.Kind.PYTHON:
+            token.token = re.sub(r"_quoted\d+_", lambda m: f"`{names[m[0]]}`" if m[0] in names else m[0], token.token)
+    return tokens
+
+
 def _require_small(tree: Any, dot: int) -> None:
     """Bound each node's terms from those of its arguments, with no recursion, since formulas can be long."""
     order, sizes = [tree], {}
@@ -44,7 +69,7 @@ def _require_small(tree: Any, dot: int) -> None:
             size = sum(math.comb(parts[0], k) for k in range(1, power + 1))
             if size <= MOST_COLUMNS and max(parts[0], 2) ** power > _MOST_PRODUCTS:
                 raise InputError(
-                    f"formula raises {parts[0]} terms to the power {node.args[1]}, and the limit is {_MOST_PRODUCTS:,} "
+                    f"formula raises its terms to the power {node.args[1]}, and the limit is {_MOST_PRODUCTS:,} "
                     "products. In a formula ** means interactions; a power is I(x**2) or poly(x, 2)"
                 )
         elif symbol in (":", "*"):
@@ -60,9 +85,9 @@ def parse(formula: str, columns: Sequence[str], dot: Sequence[str]) -> tuple[Fac
     """The response, the terms in the order of the design, and all factors written. `dot` is what '.' stands for."""
     if not isinstance(formula, str):
         raise InputError(f"formula must be text such as 'y ~ x', but it is a {type(formula).__name__}")
-    context = {"__formulaic_variables_available__": list(dot)}
+    context = {"__formulaic_variables_available__": list(dot), "__formulaic_variables_used_lhs__": []}
     try:
-        tokens = list(_PARSER.get_tokens(formula, context=context))
+        tokens = _tokens(formula)
         tree = _PARSER.get_ast_from_tokens(tokens, context=context)
         _require_small(tree, len(dot))
         sides = _PARSER.get_terms_from_ast(tree, context=context)

@@ -26,11 +26,7 @@ def _without_last(rows: Iterable[Row], count: int) -> Iterator[Row]:
 def data_rows(grid: Grid, layout: Layout, label: str, skip_footer: int | None, notes: list[str]) -> Iterator[Row]:
     """Each row of data, with exactly the header's width."""
     width, start = layout.width, layout.start
-    rows: Iterable[Row] = (
-        (number, cells)
-        for number, cells in grid.rows
-        if number >= start and cells and (cells[0][:1].isalnum() or _is_filled(cells, width))
-    )
+    rows = _filled(grid.rows, layout, label, notes)
     remarks: list[Row] = []
     before: Row = (start - 1, [])
     last = before
@@ -57,8 +53,19 @@ def data_rows(grid: Grid, layout: Layout, label: str, skip_footer: int | None, n
             )
 
 
-def _is_filled(cells: list[str], width: int) -> bool:
-    return any(map(str.strip, cells)) and not is_comment(cells, width)
+def _filled(rows: Iterable[Row], layout: Layout, label: str, notes: list[str]) -> Iterator[Row]:
+    comments = []
+    for number, cells in rows:
+        if number < layout.start or not cells:
+            continue
+        if cells[0][:1] not in " \t\u00a0#":  # the usual row
+            yield number, cells
+        elif is_comment(cells, layout.width):
+            comments += [number] * (len(cells) == layout.width)
+        elif any(map(str.strip, cells)):
+            yield number, cells
+    if comments:
+        notes.append(f"Skipped {counted(len(comments), 'comment')} (#) in {label}, the first at row {comments[0]}.")
 
 
 def _fitted(row: Row, grid: Grid, width: int, label: str) -> Row:

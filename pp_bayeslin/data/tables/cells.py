@@ -58,6 +58,8 @@ class Column:
     #: The decimal mark of the rest of the table, and the separator, for cells such as 1,234 that read both ways.
     table_mark: str | None = "."
     sep: str | None = None
+    #: Whether the source could have stored numbers as numbers, as a frame can.
+    has_types: bool = False
     notes: list[str] = field(default_factory=list)
     _mark: str | None = None
     _order: str | None = None
@@ -69,7 +71,7 @@ class Column:
         if cells.null_count == len(cells):
             return pd.Series(index=rows, dtype={"text": object, "date": "datetime64[us]"}.get(self.kind or "", float))
         if self.kind in (None, "number") and (plain := self._plain_numbers(cells)) is not None:
-            self.kind = "number"
+            self._settle_plain(plain)
             return pd.Series(plain, rows)
         self.kind = self.kind or _kind(cells.drop_null())
         convert = {"number": self._numbers, "truth": self._truths, "date": self._dates, "text": self._labels}
@@ -84,12 +86,22 @@ class Column:
         except pa.ArrowInvalid:
             return None
 
+    def _settle_plain(self, numbers: np.ndarray) -> None:
+        if (np.modf(numbers)[0][np.isfinite(numbers)] != 0).any():
+            self._mark = "."
+        elif self.kind is None and self.has_types:
+            raise InputError(
+                f"{self.label}, column {quoted(self.name)} holds whole numbers stored as text, which may be quantities "
+                "or codes. Convert it to numbers, or for categories put it in C() in the formula"
+            )
+        self.kind = "number"
+
     def _require(self, good: np.ndarray, cells: pa.Array, rows: pd.Index, what: str, advice: str = "") -> None:
         bad = np.flatnonzero(~good & cells.is_valid().to_numpy(zero_copy_only=False))
         if len(bad):
             others = f", nor are {len(bad) - 1:,} more of its cells" if len(bad) > 1 else ""
             advice = advice or (
-                f"Correct the cell, or if it marks a missing value pass {option('missing', cells[bad[0]].as_py()[:60])}. "
+                f"Correct it, or if it marks a missing value pass {option('missing', cells[bad[0]].as_py()[:60])}. "
                 "If the column holds categories, put it in C() in the formula (for read_table, in text=)"
             )
             raise InputError(f"{self._where(cells, rows, bad[0])} is not {what}{others}. {advice}")

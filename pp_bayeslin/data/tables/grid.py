@@ -1,6 +1,6 @@
 """A text file or a workbook as numbered rows of text.
 
-Rows come from `csv` and openpyxl, because pandas' parser pads a short row without a word and forgets line numbers.
+Rows come from `csv`, Arrow and openpyxl, because pandas' parser pads a short row without a word and forgets line numbers.
 """
 
 import csv
@@ -16,6 +16,7 @@ from typing import IO, Any
 
 from analytic.errors import InputError
 from pp_bayeslin.data.tables.cells import looks_like_value
+from pp_bayeslin.data.tables.lines import Lines
 from pp_bayeslin.data.tables.source import Dialect, encoding_of
 from pp_bayeslin.data.wording import listing, option, quoted, suggestion
 
@@ -31,14 +32,16 @@ class Grid:
     #: None for a workbook.
     sep: str | None
     notes: list[str]
+    #: The lines that `rows` has yet to read, in a text file.
+    lines: Lines | None = None
 
 
-def _split(lines: Iterable[str], sep: str, strict: bool) -> Any:
+def _split(lines: Iterable[str], sep: str) -> Any:
     if sep == " ":
         lines = (line.strip() + "\n" for line in lines)
     # A quotation mark in a comment must not open a cell.
     lines = (line.replace('"', "") if line.startswith("# ") and line.count('"') % 2 else line for line in lines)
-    return csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=strict)
+    return csv.reader(lines, delimiter=sep, skipinitialspace=True)
 
 
 def _separator(lines: list[str]) -> str:
@@ -51,7 +54,7 @@ def _separator(lines: list[str]) -> str:
 
     def agreement(sep: str) -> float:
         try:
-            rows = list(_split(lines, sep, strict=False))
+            rows = list(_split(lines, sep))
         except csv.Error:
             return 0
         widths = [len(row) for row in rows]
@@ -78,28 +81,30 @@ def text_grid(file: IO[bytes], label: str, dialect: Dialect) -> Grid:
         except UnicodeError:
             raise InputError(f"{label} is not {encoding} text. {advice}") from None
 
-    lines = decoded()
-    head = list(islice(lines, HEAD + (dialect.header_row or 0)))
+    rest = decoded()
+    head = list(islice(rest, HEAD + (dialect.header_row or 0)))
     if "\0" in "".join(head[:2]):
         raise InputError(f"{label} is not {encoding} text, an .xlsx workbook or Parquet. {advice}")
     if declared := re.fullmatch(r'"?sep=([^"\n])"?[,;\t]*\n?', head[0], re.IGNORECASE):
         head[0] = "\n"
     sep = dialect.sep or (declared[1] if declared else _separator(head[max((dialect.header_row or 0) - 1, 0) :]))
 
+    lines = Lines(chain(head, rest), sep)
+
     def rows() -> Iterator[Row]:
-        reader, last = _split(chain(head, lines), sep, strict=False), 0
+        last = 0
         try:
-            for cells in reader:
+            for cells in _split(lines, sep):
                 # An unclosed quote swallows the rows below it, separators and all.
-                if reader.line_num > last + 1 and any(_holds_rows(cell, sep, len(cells)) for cell in cells):
+                if lines.count > last + 1 and any(_holds_rows(cell, sep, len(cells)) for cell in cells):
                     raise csv.Error("a quoted cell runs over the rows below")
                 yield last + 1, cells
-                last = reader.line_num
+                last = lines.count
         except csv.Error as error:
             raise InputError(f"{label}, row {last + 1}: {error}; look for an unclosed quotation mark") from None
 
     guessed = encoding == "cp1252" and not dialect.encoding
-    return Grid(rows(), sep, [f"{label} is not UTF-8, so it was read as Windows-1252."] if guessed else [])
+    return Grid(rows(), sep, [f"{label} is not UTF-8, so it was read as Windows-1252."] if guessed else [], lines)
 
 
 def _holds_rows(cell: str, sep: str, width: int) -> bool:

@@ -32,8 +32,9 @@ class Table(ABC):
         self.progress = 0.0
 
     def require(self, names: Collection[str]) -> None:
+        known = set(self.columns)
         for name in names:
-            if name not in self.columns:
+            if name not in known:
                 raise InputError(
                     f"{self.label} has no column {quoted(name)}.{suggestion(name, self.columns)} "
                     f"Its columns are {listing(self.columns, 20)}. {' '.join(self.notes)}".strip()
@@ -53,7 +54,7 @@ class Table(ABC):
         self.notes += [note for reader in readers.values() for note in reader.notes]
 
     def _column(self, name: str, kind: str | None) -> Column:
-        return Column(name, self.label, self.dialect, kind)
+        return Column(name, self.label, self.dialect, kind, has_types=True)
 
     @abstractmethod
     def _blocks(self, names: Sequence[str]) -> Iterator[tuple[pd.Index, dict[str, Any]]]:
@@ -77,14 +78,29 @@ class _GridTable(Table):
         at, width = self._layout.positions, self._layout.width
         rows = data_rows(self._grid, self._layout, self.label, self.dialect.skip_footer, self.notes)
         for numbers, flat in blocks(rows, self._block_rows):
-            self.progress = 1.0 if self._file.closed else self._file.tell() / self._size
+            self._note_progress()
             yield pd.Index(numbers), {name: pa.array(flat[at[name] :: width], pa.string()) for name in names}
+            # Lines may be taken from under `rows` only while it holds none that it has not handed over.
+            lines = self._grid.lines
+            if lines is not None and lines.count == numbers[-1]:
+                while (plain := lines.take_plain(self._block_rows, width)) is not None:
+                    self._note_progress()
+                    index = pd.RangeIndex(lines.count - len(plain) + 1, lines.count + 1)
+                    yield index, {name: plain[at[name]].combine_chunks() for name in names}
+
+    def _note_progress(self) -> None:
+        self.progress = 1.0 if self._file.closed else self._file.tell() / self._size
 
 
 def _cells(column: pd.Series) -> Any:
     """A frame's text is read as a file's is, so that a typo in it does not make a category."""
     if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind not in "OSUT":
         return column
+    held = pd.api.types.infer_dtype(column)
+    if held in ("integer", "floating", "mixed-integer-float", "decimal"):
+        return pd.to_numeric(column)
+    if held == "string":
+        return pa.array(column.to_numpy(object), pa.string(), from_pandas=True)
     return pa.array(
         [None if gone else str(cell) for cell, gone in zip(column, column.isna(), strict=True)], pa.string()
     )

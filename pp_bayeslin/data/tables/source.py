@@ -81,7 +81,7 @@ def open_bytes(source: Source, stack: ExitStack) -> IO[bytes]:
                 raise InputError("'-' reads the table from standard input, but nothing is piped in")
             file = copied(sys.stdin.buffer)
         elif isinstance(source, str | os.PathLike):
-            file = stack.enter_context(Path(source).expanduser().open("rb"))  # noqa: SIM115
+            file = stack.enter_context(Path(source).expanduser().open("rb"))
             file = file if file.seekable() else copied(file)
         else:
             file = io.BytesIO(source.read().encode()) if isinstance(source.read(0), str) else copied(source)
