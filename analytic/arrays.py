@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from analytic.errors import InputError
 
 Array = NDArray[np.float64]
+Indices = NDArray[np.integer[Any]]
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 

@@ -52,7 +52,8 @@ def noise_arguments(noise: Noise, values: Mapping[ScalePrior, float], factor: fl
     """The constructor's argument for this noise once its unknown has a value, with each sd times a factor."""
     if noise.cov is not None:
         return {"noise_cov": noise.cov * factor**2}
-    return {"noise_sd": factor * (noise.sd_given(values[noise.prior]) if noise.prior else noise.sd)}
+    sd: Any = noise.sd_given(values[noise.prior]) if noise.prior else noise.sd
+    return {"noise_sd": factor * sd}
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,7 +23,9 @@ _HOMES = {
     "to_arviz": "draws",
     "check_derivation": "derivations",
     "bench": "benchmark",
-    "sbc": "benchmark",
+    "sbc": "calibration",
+    "Target": "targets",
+    "get_target": "targets",
 }
 _MODULES = ("plots", "testing")
 

@@ -60,7 +60,7 @@ class Inputs:
         return len(self.values)
 
     def __getitem__(self, rows: slice) -> Inputs:
-        if rows.indices(len(self))[:2] == (0, len(self)):
+        if rows.indices(len(self)) == (0, len(self), 1):
             return self
         return self._with(getattr(self.values, "iloc", self.values)[rows], rows.start or 0)
 

@@ -85,7 +85,7 @@ class OwnJoint(Summaries):
 
     def _coordinates(self, variables: Collection[str] | None) -> tuple[dict[str, tuple[int, ...]], list[int]]:
         """The variables that are asked for, and where their coordinates lie."""
-        taken, where, start = {}, [], 0
+        taken, where, start = {}, list[int](), 0
         for name, shape in self.variables.items():
             if variables is None or name in variables:
                 taken[name] = shape

@@ -78,5 +78,5 @@ class Conditioned(ABC):
     def moments_of(self, quantities: Any) -> Moments:
         """The quantities must slice like a sequence, and are kept until their covariance is asked for."""
         found = self.climb(partial(self._marginals, quantities), "The predictive")
-        cov, frame = (partial(method, quantities, found) for method in (self._cov, self._frame))
+        cov, frame = partial(self._cov, quantities, found), partial(self._frame, quantities, found)
         return Moments(found.mean, Spread(np.sqrt(found.var), cov, frame), found.digits)

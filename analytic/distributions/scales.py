@@ -12,10 +12,8 @@ from numpy.typing import ArrayLike
 from analytic.arrays import Array, Seed, finite, positive
 from analytic.errors import InputError
 
-_scale_prior = dataclass(frozen=True, eq=False, repr=False)  # compared by identity
 
-
-@_scale_prior
+@dataclass(frozen=True, eq=False, repr=False)
 class ScalePrior(ABC):
     """A prior on a positive number. `name` overrides the name that its place in a model would give it."""
 
@@ -68,7 +66,7 @@ class ScalePrior(ABC):
         return f"{type(self).__name__}({', '.join(f'{k}={v:g}' for k, v in self.parameters.items())})"
 
 
-@_scale_prior
+@dataclass(frozen=True, eq=False, repr=False)
 class HalfNormal(ScalePrior):
     """|N(0, sd²)|."""
 
@@ -81,7 +79,7 @@ class HalfNormal(ScalePrior):
         return self.sd * math.sqrt(2) * scipy.special.erfinv(p)
 
 
-@_scale_prior
+@dataclass(frozen=True, eq=False, repr=False)
 class HalfCauchy(ScalePrior):
     """p(θ) ∝ 1 / (1 + (θ/scale)²)."""
 
@@ -98,7 +96,7 @@ class HalfCauchy(ScalePrior):
         return self.scale * np.tan(p * math.pi / 2)
 
 
-@_scale_prior
+@dataclass(frozen=True, eq=False, repr=False)
 class HalfStudentT(ScalePrior):
     """scale × |t|, with `df` degrees of freedom."""
 
@@ -118,7 +116,7 @@ class HalfStudentT(ScalePrior):
         return self.scale * scipy.special.stdtrit(self.df, (1 + p) / 2)
 
 
-@_scale_prior
+@dataclass(frozen=True, eq=False, repr=False)
 class Exponential(ScalePrior):
     """p(θ) ∝ exp(−rate·θ)."""
 
@@ -131,7 +129,7 @@ class Exponential(ScalePrior):
         return -np.log1p(-p) / self.rate
 
 
-@_scale_prior
+@dataclass(frozen=True, eq=False, repr=False)
 class Gamma(ScalePrior):
     """p(θ) ∝ θ^(shape − 1) exp(−rate·θ)."""
 
@@ -149,7 +147,7 @@ class Gamma(ScalePrior):
         return scipy.special.gammaincinv(self.shape, p) / self.rate
 
 
-@_scale_prior
+@dataclass(frozen=True, eq=False, repr=False)
 class InverseGamma(ScalePrior):
     """p(θ) ∝ θ^(−shape − 1) exp(−scale/θ)."""
 
@@ -167,7 +165,7 @@ class InverseGamma(ScalePrior):
         return self.scale / scipy.special.gammainccinv(self.shape, p)
 
 
-@_scale_prior
+@dataclass(frozen=True, eq=False, repr=False)
 class LogNormal(ScalePrior):
     """log θ ~ N(log_mean, log_sd²)."""
 
@@ -187,7 +185,7 @@ class LogNormal(ScalePrior):
         return np.exp(self.log_mean + self.log_sd * scipy.special.ndtri(p))
 
 
-@_scale_prior
+@dataclass(frozen=True, eq=False, repr=False)
 class Uniform(ScalePrior):
     """Uniform between `low` ≥ 0 and `high`."""
 
@@ -215,7 +213,7 @@ class Uniform(ScalePrior):
         return self.low + p * (self.high - self.low)
 
 
-@_scale_prior
+@dataclass(frozen=True, eq=False, repr=False)
 class HalfFlat(ScalePrior):
     """The improper p(θ) = 1 for θ > 0: uniform in the scale itself, as in Stan when no prior is given."""
 
@@ -229,7 +227,7 @@ class HalfFlat(ScalePrior):
         return np.zeros_like(x)
 
 
-@_scale_prior
+@dataclass(frozen=True, eq=False, repr=False)
 class Jeffreys(ScalePrior):
     """The improper p(θ) = 1/θ: uniform in log θ."""
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from analytic.arrays import Array, finite, require_memory
+from analytic.arrays import Array, Indices, finite, require_memory
 from analytic.errors import InputError
 from analytic.linalg.factor import pivoted_cholesky
 
@@ -105,7 +105,7 @@ def frame_from_root(root: Array) -> DenseFrame:
     return DenseFrame(sd[:, None] * u * s, (u / s).T / nonzero(sd), trusted, slack)
 
 
-def correlation_root(cov: Array, error: float = 0.0) -> tuple[Array, Array, Array]:
+def correlation_root(cov: Array, error: float = 0.0) -> tuple[Array, Array, Indices]:
     """The sds, and the pivoted root of the correlations with its pivots. Variance within rounding of 0 is 0."""
     sd = np.sqrt(cov.diagonal())
     return sd, *pivoted_cholesky(cov / nonzero(sd) / nonzero(sd)[:, None], 4 * len(cov) * _EPS + error)

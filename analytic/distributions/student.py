@@ -83,7 +83,7 @@ class StudentT(OwnJoint):
         """Given the j coordinates before it, each is Student-t with df + j degrees of freedom."""
         z = self._gaussian.whiten(x)
         squares = np.concatenate([np.zeros((*z.shape[:-1], 1)), np.cumsum(z**2, axis=-1)], axis=-1)[..., :-1]
-        df = self.df + np.arange(z.shape[-1])
+        df = np.arange(z.shape[-1], dtype=np.float64) + self.df
         return _to_normal(z * np.sqrt(df / (self.df + squares)), df)
 
     def off_support(self, x: ArrayLike) -> Array:

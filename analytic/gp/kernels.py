@@ -17,7 +17,6 @@ from analytic.linalg.functions import sin_pi_squared
 from analytic.linalg.wide import Number, widen
 
 Scale = float | ScalePrior
-_kernel = dataclass(frozen=True)
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class Pairs:
         return np.zeros((len(self.a), 1 if self.b is None else len(self.b)))
 
 
-@_kernel
+@dataclass(frozen=True)
 class Kernel(ABC):
     """A covariance function. Call it for a matrix; combine kernels with ``+`` and ``*``."""
 
@@ -117,7 +116,7 @@ class Kernel(ABC):
         return Product(self, other) if isinstance(other, Kernel) else NotImplemented
 
 
-@_kernel
+@dataclass(frozen=True)
 class Stationary(Kernel):
     """amplitude² × a function of r² = Σ ((xᵢ − x′ᵢ) / lengthscaleᵢ)², with one length scale or one per input."""
 
@@ -134,7 +133,7 @@ class Stationary(Kernel):
     def _correlation(self, r2: Number) -> Number: ...
 
 
-@_kernel
+@dataclass(frozen=True)
 class SquaredExponential(Stationary):
     """k = amplitude² · exp(−r²/2), with r the distance in length scales (GPML 4.9)."""
 
@@ -142,7 +141,7 @@ class SquaredExponential(Stationary):
         return np.exp(-0.5 * r2)
 
 
-@_kernel
+@dataclass(frozen=True)
 class Matern12(Stationary):
     """k = amplitude² · exp(−r), with r the distance in length scales (GPML 4.14 at ν = ½)."""
 
@@ -150,7 +149,7 @@ class Matern12(Stationary):
         return np.exp(-np.sqrt(r2))
 
 
-@_kernel
+@dataclass(frozen=True)
 class Matern32(Stationary):
     """k = amplitude² · (1 + √3r) exp(−√3r), with r the distance in length scales (GPML 4.17)."""
 
@@ -159,7 +158,7 @@ class Matern32(Stationary):
         return (1 + s) * np.exp(-s)
 
 
-@_kernel
+@dataclass(frozen=True)
 class Matern52(Stationary):
     """k = amplitude² · (1 + √5r + 5r²/3) exp(−√5r), with r the distance in length scales (GPML 4.17)."""
 
@@ -168,7 +167,7 @@ class Matern52(Stationary):
         return (1 + s + 5 * r2 / 3) * np.exp(-s)
 
 
-@_kernel
+@dataclass(frozen=True)
 class RationalQuadratic(Stationary):
     """k = amplitude² · (1 + r²/(2·shape))^−shape, with r the distance in length scales (GPML 4.19; shape is α)."""
 
@@ -178,7 +177,7 @@ class RationalQuadratic(Stationary):
         return np.exp(-self.shape * np.log1p(r2 / (2 * self.shape)))
 
 
-@_kernel
+@dataclass(frozen=True)
 class Periodic(Kernel):
     """k = amplitude² · exp(−2 Σ sin²(π(xᵢ − x′ᵢ)/period) / lengthscale²) (GPML 4.31, multiplied over the inputs)."""
 
@@ -196,7 +195,7 @@ class Periodic(Kernel):
         return np.square(pairs.number(self.amplitude)) * np.exp(-2 * total)
 
 
-@_kernel
+@dataclass(frozen=True)
 class Constant(Kernel):
     """k = amplitude²: an unknown offset with that sd."""
 
@@ -206,7 +205,7 @@ class Constant(Kernel):
         return np.square(pairs.number(self.amplitude)) + pairs.zeros()
 
 
-@_kernel
+@dataclass(frozen=True)
 class Linear(Kernel):
     """k = amplitude² · x·x′: a plane through the origin whose slopes have that sd."""
 
@@ -216,7 +215,7 @@ class Linear(Kernel):
         return np.square(pairs.number(self.amplitude)) * pairs.dot()
 
 
-@_kernel
+@dataclass(frozen=True)
 class PolynomialKernel(Kernel):
     """k = amplitude² · (offset_sd² + x·x′)^degree (GPML section 4.2.2, where offset_sd is σ₀)."""
 
@@ -231,7 +230,7 @@ class PolynomialKernel(Kernel):
         return k
 
 
-@_kernel
+@dataclass(frozen=True)
 class Combination(Kernel):
     left: Kernel
     right: Kernel
@@ -248,7 +247,7 @@ class Combination(Kernel):
         return self.left._error(inputs) + self.right._error(inputs)
 
 
-@_kernel
+@dataclass(frozen=True)
 class Sum(Combination):
     """The kernel of the sum of two independent functions."""
 
@@ -256,7 +255,7 @@ class Sum(Combination):
         return self.left._evaluate(pairs) + self.right._evaluate(pairs)
 
 
-@_kernel
+@dataclass(frozen=True)
 class Product(Combination):
     """The product of two kernels."""
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from analytic.arrays import Array
+from analytic.arrays import Array, Indices
 from analytic.linalg.wide import Number, Wide, rounded, rounding_unit, widen
 from analytic.linalg.words import power_of_two
 
@@ -125,7 +125,7 @@ def factorise(a: Number) -> Factor:
     return WideFactor(a) if isinstance(a, Wide) else PlainFactor(a)
 
 
-def pivoted_cholesky(correlation: Array, tolerance: float) -> tuple[Array, Array]:
+def pivoted_cholesky(correlation: Array, tolerance: float) -> tuple[Array, Indices]:
     """A d × r root of a positive semidefinite matrix with unit diagonal, and the r rows on which it is triangular.
 
     Coordinates are taken by falling conditional variance, until that is below the tolerance.

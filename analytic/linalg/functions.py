@@ -46,7 +46,8 @@ def _series(x: Wide, bound: float, coefficient: Callable[[int], Fraction]) -> Wi
 
 
 def _exp(x: Wide) -> Wide:
-    x = rescaled(x, (alive := rounded(x) > -740))  # exp underflows below that
+    alive = 1.0 * (rounded(x) > -740)  # exp underflows below that
+    x = rescaled(x, alive)
     twos = np.round(rounded(x) / math.log(2))
     small = rescaled(x - _log_two(x.words) * twos, 1 / 8)
     value = _series(small, 0.045, lambda k: Fraction(1, math.factorial(k)))

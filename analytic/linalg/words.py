@@ -38,7 +38,7 @@ def _two_product(a: Array, b: Array) -> tuple[Array, Array]:
 
 
 def _sweep(terms: Words, count: int) -> list[Array]:
-    rest, words = list(terms), []
+    rest, words = list(terms), list[Array]()
     while len(words) < count - 1 and len(rest) > 1:
         for i in range(len(rest) - 1, 0, -1):
             rest[i - 1], rest[i] = _two_sum(rest[i - 1], rest[i])

@@ -13,11 +13,11 @@ from analytic.distributions.spread import RootSpread, Spread, row_norms
 from analytic.errors import InputError
 from analytic.linalg.factor import Singular
 from analytic.linalg.precision import LADDER, climb, require_digits
-from analytic.linalg.wide import rounded
+from analytic.linalg.wide import concatenate, rounded
 from analytic.linear.dual import DualSolution, Rows, suits_dual
 from analytic.linear.priors import WeightPrior
 from analytic.linear.solve import Solution, require_identified
-from analytic.linear.summary import Summary, summarise
+from analytic.linear.summary import Summary, summarise, summarise_block
 
 Reduced = Summary | Rows
 #: The precision of rows that are seen only once, which cannot be read again if it proves too short.
@@ -27,8 +27,12 @@ _KEPT_ROOT = 2**25  # entries of a predictive's root, beyond which only its mean
 
 
 def precision_plan(rows: int, size: int) -> tuple[tuple[int, ...], float]:
-    """The arithmetics to try and the digits to ask for. A small problem takes milliseconds in any of them."""
-    return (LADDER[2:], 12.5) if (rows + 20 * size) * size**2 <= 2e6 and rows <= 20_000 else (LADDER, 10.0)
+    """The arithmetics to try and the digits to ask for: more where they are cheap.
+
+    A mean near zero is counted against its sd, which shrinks as the rows grow; so the largest fits ask for fewest.
+    """
+    work = (rows + 20 * size) * max(size, 10) ** 2
+    return (LADDER[2:], 12.5) if work <= 2e6 else (LADDER, 10.0 if work <= 2e8 else 9.0)
 
 
 def solve_summary(summary: Summary, prior: WeightPrior, names: tuple[str, ...]) -> Solution:
@@ -61,8 +65,26 @@ def solve_rows(design: Design, y: Array, noise: Noise, prior: WeightPrior) -> So
     """Fit rows that can be read again, in more words each time, until the digits suffice."""
     if suits_dual(len(y), prior):
         return DualSolution(Rows.of(design, y, noise), prior)
-    names, plan = design.names, precision_plan(len(y), design.size)
-    return _checked(lambda: climb(lambda words: solve_summary(summarise(design, y, noise, words), prior, names), *plan))
+    ladder, wanted = precision_plan(len(y), design.size)
+
+    def attempt(words: int) -> Solution:
+        if words == 2 and _surely_too_short(design, y, prior, noise, wanted):
+            raise Singular(0)
+        return solve_summary(summarise(design, y, noise, words), prior, design.names)
+
+    return _checked(lambda: climb(attempt, ladder, wanted))
+
+
+def _surely_too_short(design: Design, y: Array, prior: WeightPrior, noise: Noise, wanted: float) -> bool:
+    """Whether a sample of tall rows shows that two words will not do, which saves a pass. It affects only the time."""
+    step = len(y) // max(20 * design.size, 2000)
+    if step < 10 or noise.constant_sd is None:
+        return False
+    z = concatenate([design.block(slice(None, None, step), 2), y[::step, None]], axis=1)
+    try:
+        return Solution(summarise_block(z, 2).noisier(noise.constant_sd / step**0.5), prior).digits < wanted + 1
+    except Singular:
+        return True
 
 
 def solve_reduced(data: Reduced, prior: WeightPrior, names: tuple[str, ...]) -> Solution | DualSolution:

@@ -49,7 +49,7 @@ class Solution:
         self.root = self.prior.times(self.factor.inverse_root)  # A⁻¹ = root·rootᵀ
         self.sd = row_norms(rounded(self.root))
 
-        u = np.zeros(prior.rank)
+        u: Number = np.zeros(prior.rank)
         if self.words == 1:  # plain arithmetic needs a second step, from where nothing cancels any more
             u = self.factor.solve(self._slope(u)[0])
         slope, misfit, residual = self._slope(u)
@@ -85,10 +85,10 @@ class Solution:
         summary, unit = self.summary, rounding_unit(self.words)
         e = np.sqrt(np.maximum(summary.error, unit * rounded(summary.gram.diagonal())))
         e_u = np.maximum(self._scaled.spread_of(e[:-1]), np.sqrt(unit * self._a_diagonal))
-        self._u_var = np.square(rounded(self.factor.inverse_root)).sum(1)
+        exposed = e_u[:, None] * rounded(self.factor.inverse_root)
         given = self.prior.error + summary.noise_error
         #: The relative error of A, and so of any variance, in its worst direction.
-        self.arithmetic_error = float(e_u**2 @ self._u_var)
+        self.arithmetic_error = float(np.linalg.norm(exposed @ exposed.T))
         self.var_error = self.arithmetic_error + given
         reach = math.sqrt(np.square(e * residual).sum() + np.square(e_u * step).sum() + unit * (self.penalised @ u**2))
         #: The error of the mean in its worst direction, in posterior sds.
@@ -108,7 +108,7 @@ class Solution:
 
     @property
     def effective_parameters(self) -> float:
-        return float((1 - self.penalised * self._u_var).sum())
+        return float((1 - self.penalised * np.square(rounded(self.factor.inverse_root)).sum(1)).sum())
 
     def frame(self) -> DenseFrame:
         inner = self.prior.frame
@@ -156,6 +156,7 @@ def require_identified(summary: Summary, prior: WeightPrior, names: tuple[str, .
             raise Singular(int(lost.argmax()))
     except Singular as singular:
         raise InputError(
-            f"the prior is flat but the design is rank-deficient: the column of {names[flat[singular.column]]!r} is, to "
-            f"within rounding, zero or a combination of the columns before it, so the posterior is improper. {advice}"
+            f"the prior is flat but the design is rank-deficient: the column of {names[flat[singular.column]]!r} is, "
+            "to within rounding, zero or a combination of the columns before it, so the posterior is improper. "
+            + advice
         ) from None

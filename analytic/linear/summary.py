@@ -16,6 +16,8 @@ from analytic.linalg.wide import Number, concatenate, gram, rescaled, rounded, r
 from analytic.linalg.words import power_of_two
 
 _EPS = float(np.finfo(float).eps)
+#: When rows repeat, their rounding errors add up instead of cancelling. A block of equal rows costs BLAS up to 60 eps.
+_PLAIN_SUM_ERROR = 128 * _EPS
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +125,7 @@ def summarise(design: Design, y: Array, noise: Noise, words: int) -> Summary:
     require_room(design.size, words)
     # One sd for all rows is applied to the sums instead of to every entry.
     weights = None if noise.constant_sd else noise
-    step = max(len(y), 1) if noise.cov is not None else max(2**18 // design.size, 2048)
+    step = max(len(y), 1) if noise.cov is not None else min(max(2**18 // design.size, 2048), 8192)
     reduce = _plain if words == 1 else _wide
     summary = reduce(design, y, weights, [slice(i, i + step) for i in range(0, max(len(y), 1), step)], words)
     if noise.constant_sd:
@@ -160,7 +162,7 @@ def _plain(design: Design, y: Array, noise: Noise | None, blocks: list[slice], w
         if origin is None:
             origin = _rough_weights(g[:size, :size], target @ phi)
         residual = target - phi @ origin
-        g[size, :size] = g[:size, size] = residual @ phi
+        g[size, :size] = g[:size, size] = _in_short_sums(residual, phi)
         g[size, size] = residual @ residual
         tiny = g.diagonal() < 1e-250
         if not (g.diagonal() < 1e250).all() or phi[:, tiny[:size]].any() or (tiny[size] and residual.any()):
@@ -176,7 +178,13 @@ def _plain(design: Design, y: Array, noise: Noise | None, blocks: list[slice], w
     g /= scale
     g /= scale[:, None]
     fit_length = float(np.hypot.reduce(lengths * np.append(origin, 1.0)))
-    return Summary(g, scale, origin, rounding_unit(1) * g.diagonal(), len(y), 4 * _EPS * fit_length)
+    return Summary(g, scale, origin, _PLAIN_SUM_ERROR * g.diagonal(), len(y), 4 * _EPS * fit_length)
+
+
+def _in_short_sums(v: Array, a: Array) -> Array:
+    """vᵀA. BLAS keeps one running total for this product, whose rounding error would grow with the rows."""
+    whole = len(v) // 256 * 256
+    return (v[:whole].reshape(-1, 1, 256) @ a[:whole].reshape(-1, 256, a.shape[1])).sum((0, 1)) + v[whole:] @ a[whole:]
 
 
 def _rough_weights(g: Array, b: Array) -> Array:

@@ -5,14 +5,14 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from analytic.arrays import Array
+from analytic.arrays import Array, Indices
 
 _ORDER = 8
 _GAUSS_NODES, _GAUSS_WEIGHTS = (np.polynomial.legendre.leggauss(5) + np.array([[1], [0]])) / 2
 _DENOMINATORS = np.array([np.prod([j - i for i in range(_ORDER) if i != j]) for j in range(_ORDER)], dtype=float)
 
 
-def stencil(position: Array, count: int) -> tuple[Array, Array]:
+def stencil(position: Array, count: int) -> tuple[Indices, Array]:
     """The nearest nodes to each position, and their weights in the polynomial through them."""
     first = np.clip(np.floor(position).astype(int) - _ORDER // 2 + 1, 0, count - _ORDER)
     nodes = first[..., None] + np.arange(_ORDER)
@@ -34,20 +34,20 @@ class Profile:
         self._log = tame(np.atleast_2d(log_density))
         self._count = self._log.shape[1]
 
-    def _rows(self, points: Array) -> Array:
+    def _rows(self, points: Array) -> Indices:
         rows = np.arange(len(points)) if len(self._log) > 1 else np.zeros(len(points), dtype=int)
         return rows.reshape(-1, *(1,) * (points.ndim - 1))
 
-    def _ceiling(self, rows: Array, cell: Array) -> Array:
+    def _ceiling(self, rows: Indices, cell: Indices) -> Array:
         # Where the density plunges, a polynomial overshoots; no resolved density rises far above both ends of a cell.
         return np.maximum(self._log[rows, cell], self._log[rows, cell + 1]) + 1
 
-    def _density(self, position: Array, cell: Array) -> Array:
+    def _density(self, position: Array, cell: Indices) -> Array:
         rows = self._rows(position)
         nodes, weights = stencil(position, self._count)
         return np.exp(np.minimum((self._log[rows[..., None], nodes] * weights).sum(-1), self._ceiling(rows, cell)))
 
-    def _within(self, cell: Array, fraction: Array) -> Array:
+    def _within(self, cell: Indices, fraction: Array) -> Array:
         """The mass from the start of each cell to a fraction of the way through it."""
         return fraction * (
             self._density(cell[:, None] + fraction[:, None] * _GAUSS_NODES, cell[:, None]) @ _GAUSS_WEIGHTS

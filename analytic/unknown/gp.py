@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from analytic.arrays import Array
 from analytic.data.inputs import Inputs
 from analytic.distributions.normal import LOG_2PI, Normal
+from analytic.errors import InputError
 from analytic.gp.kernels import Pairs
 from analytic.gp.posterior import GPPosterior, more_rows
 from analytic.gp.process import GaussianProcess
@@ -27,6 +28,11 @@ class GPProblem(Problem):
 
     def __init__(self, model: GaussianProcess, inputs: Inputs, y: Array) -> None:
         self.unknowns, self.noise, self.model, self.inputs, self.y = model.unknowns, model.noise, model, inputs, y
+        if model.noise.prior and model.noise.prior.tail_indices[0] <= 0:
+            raise InputError(
+                f"under {model.noise.prior!r} the posterior is improper unless K is singular, since the evidence "
+                f"levels off with {model.noise.name} going to 0. Give it a proper prior, such as HalfNormal."
+            )
         self._residual = rounded(widen(y, 2) - model._mean_at(inputs, 2))
         self.cost, self.operations = 4 * len(y) ** 2, len(y) ** 3 / 3 + 200 * len(y) ** 2 + 1e5
         size = float(np.sqrt(np.mean(self._residual**2))) if self._residual.any() else 1.0

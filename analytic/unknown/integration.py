@@ -66,7 +66,7 @@ class Problem(ABC):
         return np.zeros(len(theta))
 
     def has_exact_fit(self) -> bool:
-        """Whether y is known to lie in the span of the features, so that the evidence may grow as the noise vanishes."""
+        """Whether y lies in the span of the features, so that the evidence may grow as the noise vanishes."""
         return False
 
     def log_evidence(self, theta: Array) -> Array:
@@ -90,16 +90,12 @@ class Integration:
         most_nodes = min(int(_MOST_OPERATIONS / problem.operations), _MOST_NODES)
         if most_nodes < _FEWEST_NODES[len(self.names)]:
             raise InputError(
-                f"integrating out {', '.join(self.names)} needs {_FEWEST_NODES[len(self.names)]:,} fits or more, and at "
-                f"this size only {most_nodes:,} are affordable. Fix a scale, or use fewer weights (for a GP, fewer rows)."
+                f"integrating out {', '.join(self.names)} needs {_FEWEST_NODES[len(self.names)]:,} fits or more, and "
+                f"at this size only {most_nodes:,} are affordable. Fix a scale, or use fewer weights (a GP: rows)."
             )
         self._require_proper_at_zero()
         self.rays, limits = self._tails()
-        needed = [4 / power if i == 0 and problem.noise.prior else 2 for i, power in enumerate(self._powers)]
-        orders = [
-            max(k for k in (0, 0.5, 1, 2, 4) if k < limit and k <= most)
-            for limit, most in zip(limits, needed, strict=True)
-        ]
+        orders = [self._highest_moment(i, limit) for i, limit in enumerate(limits)]
         self.modes = find_modes(self._log_density_on_line, self._guesses())
         try:
             if not self.modes:
@@ -116,6 +112,11 @@ class Integration:
         self.rounding = self._rounding()
         self.digits = count_digits(self.integral.error + self.rounding)
         require_digits(self.digits + 1, "The integral over the scales", "Fix a scale, or give it a narrower prior.")
+
+    def _highest_moment(self, axis: int, limit: float) -> float:
+        """The grid must reach far enough for each sd that exists, and the sd of noise_var is a fourth moment."""
+        needed = 4 if self.names[axis] == "noise_sd" else 2
+        return max(order for order in (0, 0.5, 1, 2, 4) if order < limit and order <= needed)
 
     def _scales(self, t: Array) -> Array:
         return np.stack([unbounded.scale(t[:, i]) for i, unbounded in enumerate(self._maps)], axis=1)

@@ -187,7 +187,7 @@ class Joint(OwnJoint):
         median = self._scales.from_uniforms(np.full(len(self._names), 0.5))
         safe = np.where(self._scales.inside(theta), theta, median).reshape(-1, len(self._names))
         result = method(safe, w.reshape(-1, self._length))
-        return result.reshape(*w.shape[:-1], *result.shape[1:])
+        return result.reshape(w.shape[:-1] + result.shape[1:])
 
     def whiten(self, x: ArrayLike) -> Array:
         """The scales one after another, and then the weights given the scales, which is where a funnel shows."""

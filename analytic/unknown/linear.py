@@ -69,7 +69,7 @@ class LinearProblem(Problem):
         summary = summary.noisier(self._sd)
         self._basis: Number = widen(np.eye(size)[:, loose], STREAM_WORDS)
         self.base, self._constant = prior.mean, -summary.rows * LOG_2PI / 2 - summary.log_noise
-        self._prior_rows = np.eye(loose.sum(), loose.sum() + 1)
+        self._prior_rows = np.eye(len(self._axis_of), len(self._axis_of) + 1)
         if prior.sd[~loose].any():
             fixed = solve_summary_or_refuse(summary, replace(prior, sd=prior.sd * ~loose, unknown={}), part.names)
             self._basis = concatenate([self._basis, fixed.root], axis=1)
@@ -77,7 +77,10 @@ class LinearProblem(Problem):
             u = np.column_stack([rounded(fixed.factor.inverse_root), fixed.prior.frame.whiten(prior.mean - self.base)])
             u = u[fixed.penalised > 0]
             self._prior_rows = np.vstack(
-                [np.eye(loose.sum(), loose.sum() + u.shape[1]), np.pad(u, ((0, 0), (loose.sum(), 0)))]
+                [
+                    np.eye(len(self._axis_of), len(self._axis_of) + u.shape[1]),
+                    np.pad(u, ((0, 0), (len(self._axis_of), 0))),
+                ]
             )
 
         rank = self._basis.shape[1]

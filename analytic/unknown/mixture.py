@@ -199,7 +199,7 @@ class Mixture(OwnJoint):
 
     def whiten(self, x: ArrayLike) -> Array:
         """Each direction's CDF given those before it, in which the nodes are reweighted by what those say of θ."""
-        peak, mass, below = -np.inf, 0.0, 0.0
+        peak, mass, below = np.array(-np.inf), np.zeros(()), np.zeros(())
         for z, log_mass in self._by_node(x, self._joint_nodes, self._trusted):
             higher = np.maximum(peak, log_mass[:, :-1].max(0))
             terms, fade, peak = np.exp(log_mass[:, :-1] - higher), np.exp(peak - higher), higher
