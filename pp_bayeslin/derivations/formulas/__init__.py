@@ -1,0 +1,1 @@
+"""Checking a formula that is written as a function."""
