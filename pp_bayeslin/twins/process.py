@@ -57,8 +57,9 @@ class Process:
         values, vectors = pt.linalg.eigh(double(self.cov))
         # A component of f that is mostly rounding is not conditioned on. The data say nothing of it either, being
         # far noisier, so it keeps its prior.
-        least_noise = pt.min(pt.linalg.eigh(self.likelihood.covariance())[0])
-        kept = values > pt.clip(1e-4 * least_noise, 8 * EPS * values[-1], 1e-10 * values[-1])
+        noise = self.likelihood
+        least_noise = pt.min(noise.sd) ** 2 if noise.cov is None else double(np.linalg.eigvalsh(noise.cov)[0])
+        kept = values > pt.clip(1e-6 * least_noise, 8 * EPS * values[-1], 1e-10 * values[-1])
         whitener = vectors * kept / pt.sqrt(pt.switch(kept, values, 1))
         loadings = double(self._cov(new, self.rows.inputs)) @ whitener
         rest = draw_gaussian(double(self._cov(new, new)) - loadings @ loadings.T, len(new))

@@ -26,7 +26,8 @@ class Weights:
         sd = double(np.where(prior.flat, 1.0, prior.sd))
         for scale, members in prior.unknown.items():
             sd = pt.switch(members, scales[scale], sd)
-        self._sd = sd * self._factor
+        # Scaling a flat weight by the noise would add a Jacobian, and so change the noise's prior.
+        self._sd = sd * (self._factor if prior.proper else pt.switch(prior.flat, double(1), self._factor))
 
     def times_root(self, phi: Array) -> Any:
         """Ψ = ΦL, as a tensor."""
@@ -79,7 +80,9 @@ def _independent(name: str, mean: Any, sd: Any, flat: Any, dim: str | None) -> A
         return pm.Flat(name, **shape)
     if not flat.any():
         return pm.Normal(name, mu=mean, sigma=sd, **shape)
-    return pm.CustomDist(name, mean, sd, double(~flat), logp=_partly_flat, support_point=_at_mean, **shape)
+    variable = pm.CustomDist(name, mean, sd, double(~flat), logp=_partly_flat, support_point=_at_mean, **shape)
+    variable.tag.improper = True  # so that `exact_from_pymc` offers no evidence
+    return variable
 
 
 def _partly_flat(value: Any, mean: Any, sd: Any, proper: Any) -> Any:
