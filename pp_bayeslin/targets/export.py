@@ -1,0 +1,56 @@
+"""A target as files, for samplers in other languages."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from analytic import InputError
+from pp_bayeslin.data.output import write_atomically, write_csv
+from pp_bayeslin.targets.stan import to_stan
+from pp_bayeslin.targets.target import Target
+
+FORMAT_VERSION = 1
+_PROBABILITIES = (0.025, 0.25, 0.5, 0.75, 0.975)
+
+
+def _plain(array: Any) -> Any:
+    """JSON has no word for a moment that does not exist."""
+    return np.where(np.isfinite(array), np.asarray(array, dtype=object), None).tolist()
+
+
+def describe_exact(target: Target) -> dict[str, Any]:
+    """The names, means and sds of all that is sampled, and the log evidence, ready for JSON."""
+    joint = target.exact.joint(list(target.variables))
+    moments = {"mean": _plain(joint.mean), "sd": _plain(joint.sd)}
+    return {"names": list(joint.names), **moments, "log_evidence": target.exact.log_evidence}
+
+
+def export(target: Target, folder: str | os.PathLike[str]) -> list[Path]:
+    """Write NAME.stan, NAME.data.json, NAME.csv and NAME.exact.json in the folder, which is made if need be."""
+    if Path(target.name).name != target.name:
+        raise InputError(f"the target's name, {target.name!r}, cannot be that of a file")
+    program, joint, latent = to_stan(target), target.exact.joint(list(target.variables)), target._latent
+    answer = {
+        "version": FORMAT_VERSION,
+        "target": target.name,
+        "variables": {name: list(shape) for name, shape in joint.variables.items()},
+        **describe_exact(target),
+        "probabilities": _PROBABILITIES,
+        "quantiles": _plain(joint.quantile(_PROBABILITIES)),
+        "cov": _plain(joint.cov),
+    }
+    inputs = target._inputs.matrix if latent.design is None else latent.design
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
+    paths = [Path(folder, target.name + ending) for ending in (".stan", ".data.json", ".csv", ".exact.json")]
+    write_atomically(paths[0], program.code)
+    write_atomically(paths[1], json.dumps(program.data, allow_nan=False) + "\n")
+    header = ["y", *(f"x{i + 1}" for i in range(inputs.shape[1]))]
+    write_csv(paths[2], header, np.column_stack([latent.y, inputs]).tolist())
+    write_atomically(paths[3], json.dumps(answer, allow_nan=False) + "\n")
+    return paths

@@ -1,0 +1,100 @@
+"""A prior and a likelihood as arrays, in the one shape that the NumPy density and the Stan program both read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import scipy
+
+from analytic import GaussianProcess, InputError, LinearModel
+from analytic.arrays import Array
+from analytic.data.inputs import Inputs
+from analytic.data.noise import Noise
+from analytic.distributions.spread import correlation_root
+from analytic.linalg.wide import rounded
+
+
+@dataclass(frozen=True, eq=False)
+class Latent:
+    """x ~ N(mean, SSᵀ), then v = offset + basis·x, then y ~ N(design·v, noise).
+
+    v is the weights, or a process's values. A sampler moves in x if `centred`, and else in z, with x = mean + Sz.
+
+    Attributes
+    ----------
+    sd, lower
+        S is the triangle `lower` if there is one, and else diag(sd), where inf marks a flat prior.
+    members
+        For each unknown scale that is the sd of some entries of x: which.
+    times_noise
+        Whether S is multiplied by the noise sd, as under a conjugate prior. Flat entries never are.
+    basis, design
+        None stands for the identity.
+    """
+
+    name: str
+    y: Array
+    noise: Noise
+    design: Array | None
+    centred: bool
+    mean: Array
+    sd: Array
+    lower: Array | None = None
+    members: dict[str, Any] = field(default_factory=dict)
+    times_noise: bool = False
+    offset: Array | None = None
+    basis: Array | None = None
+
+    @property
+    def length(self) -> int:
+        """Of v."""
+        return len(self.mean if self.basis is None else self.basis)
+
+
+def latent_of(model: LinearModel | GaussianProcess, X: Any, inputs: Inputs, y: Array, form: str) -> Latent:
+    """The model in that form, which is any but "marginalised"."""
+    if isinstance(model, GaussianProcess):
+        if any(model.kernel._unknown_places()):
+            raise InputError(
+                f"a kernel with unknown scales has a NumPy density in form='marginalised' alone, not in {form!r}, "
+                "and no Stan program; PyMC's samplers take any form"
+            )
+        sd, root, _ = correlation_root(model.kernel(X))
+        mean = np.array(rounded(model._mean_at(inputs, 2)))
+        return _correlated(Latent("f", y, model.noise, None, form == "centred", mean, sd), sd[:, None] * root, form)
+
+    prior = model.weight_prior(X)
+    whole = Latent("w", y, model.noise, model.design(X), form == "centred", np.array(prior.mean), np.array(prior.sd))
+    whole = replace(whole, times_noise=prior.times_noise)
+    if prior.dense is not None:
+        return _correlated(whole, rounded(prior.dense), form)
+    free = prior.sd > 0
+    if form == "function_space":
+        if prior.unknown or not prior.proper:
+            raise InputError("form='function_space' needs a proper prior with known sds; use form='non_centred'")
+        return _correlated(whole, np.diag(prior.sd)[:, free], form)
+    members = {name: prior.unknown[scale][free] for name, scale in model.unknowns.items() if scale in prior.unknown}
+    whole = replace(whole, mean=prior.mean[free], sd=prior.sd[free], members=members)
+    if free.all():
+        return whole
+    return replace(whole, offset=np.where(free, 0.0, prior.mean), basis=np.eye(len(free))[:, free])
+
+
+def _correlated(whole: Latent, root: Array, form: str) -> Latent:
+    """For v = mean + root·z, where the root may have fewer columns than rows."""
+    size, rank = root.shape
+    if form != "centred":
+        if form == "function_space":  # along the eigenvectors of the prior covariance of f
+            root = root @ scipy.linalg.svd(root if whole.design is None else whole.design @ root)[2].T
+        return replace(whole, mean=np.zeros(rank), sd=np.ones(rank), offset=whole.mean, basis=root)
+    # The entries that fix all the others are sampled. QR gives their Cholesky factor without squaring the root.
+    free = np.sort(scipy.linalg.qr(root.T, mode="r", pivoting=True)[1][:rank])
+    upper = np.linalg.qr(root[free].T, mode="r")
+    whole_mean, lower = whole.mean, upper.T * np.sign(upper.diagonal())
+    whole = replace(whole, mean=whole_mean[free], sd=np.ones(rank), lower=lower)
+    if rank == size:
+        return whole
+    ties = np.linalg.solve(root[free].T, root.T).T
+    return replace(whole, offset=whole_mean - ties @ whole.mean, basis=ties)

@@ -1,0 +1,92 @@
+"""The density of the scales alone, with the weights or the function integrated out: y ~ N(m, K(θ) + noise)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy
+
+from analytic import GaussianProcess, InputError, LinearModel
+from analytic.arrays import Array
+from analytic.data.inputs import Inputs
+from analytic.distributions.scales import ScalePrior
+from analytic.gp.feature_kernel import FeatureKernel
+from analytic.gp.kernels import Combination, Kernel, Pairs, Sum
+from analytic.linalg.wide import rounded
+from pp_bayeslin.targets.density import HALF_LOG_2PI
+from pp_bayeslin.targets.scales import Scales
+
+#: Im K(θ(1 + ih)) / h is dK/d log θ to rounding, since nothing is subtracted (the complex-step derivative).
+_STEP = 1e-30
+
+
+class _ComplexPairs(Pairs):
+    def number(self, value: Any) -> Any:
+        return np.asarray(self.values[value] if isinstance(value, ScalePrior) else value)
+
+
+class MarginalDensity:
+    """Over the unconstrained scales, for a matrix with a point in each row."""
+
+    def __init__(self, model: LinearModel | GaussianProcess, inputs: Inputs, y: Array, scales: Scales) -> None:
+        self._model, self._inputs, self._scales, self.dim = model, inputs, scales, len(scales)
+        self._features: dict[int, Any] = {}
+        if isinstance(model, LinearModel):
+            phi, prior = self._linear(model)
+            if not prior.proper:
+                raise InputError("form='marginalised' needs a proper prior on every weight; use form='centred'")
+            self._misfit = y - phi @ prior.mean
+        else:
+            self._misfit = y - rounded(model._mean_at(inputs, 2))
+
+    def _linear(self, model: LinearModel) -> Any:
+        if id(model) not in self._features:
+            self._features[id(model)] = model.design(self._inputs), model.weight_prior(self._inputs)
+        return self._features[id(model)]
+
+    def _prior_cov(self, source: LinearModel | Kernel, values: Mapping[ScalePrior, Any]) -> Any:
+        if isinstance(source, Combination):
+            left, right = self._prior_cov(source.left, values), self._prior_cov(source.right, values)
+            return left + right if isinstance(source, Sum) else left * right
+        if isinstance(source, FeatureKernel):
+            return self._prior_cov(source.model, values)
+        if isinstance(source, Kernel):
+            return source._evaluate(_ComplexPairs(self._inputs, self._inputs, 1, values))
+        (phi, prior), noise = self._linear(source), source.noise
+        sd = prior.sd
+        for scale, members in prior.unknown.items():
+            sd = np.where(members, values[scale], sd)
+        psi = phi * sd if prior.dense is None else phi @ rounded(prior.dense)
+        return psi @ psi.T * (noise.sd_given(values[noise.prior]) ** 2 if noise.prior and prior.times_noise else 1)
+
+    def _cov(self, theta: Any) -> Any:
+        model, noise, values = self._model, self._model.noise, dict(zip(self._scales.priors, theta, strict=True))
+        cov = self._prior_cov(model if isinstance(model, LinearModel) else model.kernel, values)
+        if noise.cov is not None:
+            return cov + noise.cov
+        sd: Any = noise.sd_given(values[noise.prior]) if noise.prior else noise.sd
+        return cov + np.eye(len(cov)) * sd**2
+
+    def _likelihood(self, theta: Array, with_gradient: bool) -> Array:
+        """GPML 2.30, followed by its gradient in log θ (GPML 5.9)."""
+        result, rows = np.zeros(1 + self.dim), len(self._misfit)
+        try:
+            factor = scipy.linalg.cho_factor(self._cov(theta), lower=True)
+        except (ValueError, np.linalg.LinAlgError):  # scales so extreme that the covariance overflows, or is singular
+            return result + np.nan
+        alpha = scipy.linalg.cho_solve(factor, self._misfit)
+        result[0] = -self._misfit @ alpha / 2 - np.log(factor[0].diagonal()).sum() - rows * HALF_LOG_2PI
+        if with_gradient:
+            weights = np.outer(alpha, alpha) - scipy.linalg.cho_solve(factor, np.eye(rows))
+            for i, axis in enumerate(np.eye(self.dim)):
+                result[1 + i] = (weights * self._cov(theta * (1 + 1j * _STEP * axis)).imag).sum() / _STEP / 2
+        return result
+
+    def evaluate(self, u: Array, with_gradient: bool) -> tuple[Array, Array | None]:
+        theta = self._scales.values(u)
+        rows = np.reshape([self._likelihood(row, with_gradient) for row in theta], (len(u), 1 + self.dim))
+        log_prior, gradient = self._scales.complete(u, theta, rows[:, 1:])
+        return rows[:, 0] + log_prior, gradient
+
+    def constrain(self, u: Array) -> dict[str, Array]:
+        return dict(zip(self._scales.names, self._scales.values(u).T, strict=True))

@@ -1,0 +1,128 @@
+"""A target as a Stan program and its data. Numbers go in the data, so targets of one structure share a program."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+import analytic as an
+from analytic.distributions.scales import ScalePrior
+from pp_bayeslin.targets.latent import Latent
+from pp_bayeslin.targets.target import Target
+
+#: The log density of the scale {0}. Its parameters are data named after it.
+LOG_PRIORS = {
+    an.HalfNormal: "log(2) + normal_lpdf({0} | 0, {0}_sd)",
+    an.HalfCauchy: "log(2) + cauchy_lpdf({0} | 0, {0}_scale)",
+    an.HalfStudentT: "log(2) + student_t_lpdf({0} | {0}_df, 0, {0}_scale)",
+    an.Exponential: "exponential_lpdf({0} | {0}_rate)",
+    an.Gamma: "gamma_lpdf({0} | {0}_shape, {0}_rate)",
+    an.InverseGamma: "inv_gamma_lpdf({0} | {0}_shape, {0}_scale)",
+    an.LogNormal: "lognormal_lpdf({0} | {0}_log_mean, {0}_log_sd)",
+    an.Uniform: "uniform_lpdf({0} | {0}_low, {0}_high)",
+    an.HalfFlat: "0",
+    an.Jeffreys: "-log({0})",
+}
+
+
+@dataclass
+class Program:
+    """Statements by block, and the `data` that they declare."""
+
+    data: dict[str, Any] = field(default_factory=dict)
+    blocks: dict[str, list[str]] = field(
+        default_factory=lambda: {name: [] for name in ("data", "parameters", "transformed parameters", "model")}
+    )
+
+    def given(self, kind: str, name: str, value: Any) -> str:
+        self.blocks["data"].append(f"{kind} {name};")
+        self.data[name] = np.asarray(value).tolist()
+        return name
+
+    def add(self, log_density: str) -> None:
+        self.blocks["model"].append(f"target += {log_density};")
+
+    def add_scale(self, name: str, prior: ScalePrior) -> None:
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) or type(prior) not in LOG_PRIORS:
+            raise an.InputError(f"Stan cannot take the scale {name!r}: give its prior a name= of letters and digits")
+        for parameter, value in prior.parameters.items():
+            self.given("real", f"{name}_{parameter}", value)
+        bounds = f"lower={name}_low, upper={name}_high" if isinstance(prior, an.Uniform) else "lower=0"
+        self.blocks["parameters"].append(f"real<{bounds}> {name};")
+        self.add(LOG_PRIORS[type(prior)].format(name))
+
+    @property
+    def code(self) -> str:
+        blocks = {name: "".join(f"  {line}\n" for line in lines) for name, lines in self.blocks.items() if lines}
+        return "".join(f"{name} {{\n{body}}}\n" for name, body in blocks.items())
+
+
+def to_stan(target: Target) -> Program:
+    """The program with the target's own log density, constants included, on the same unconstrained coordinates."""
+    if target.form == "marginalised":
+        raise an.InputError(
+            "there is no Stan program for form='marginalised', nor for a kernel with unknown scales. "
+            "If the kernel is known, use form='non_centred'"
+        )
+    latent, program = target._latent, Program()
+    v, size = latent.name, "D" if latent.basis is None else "R"
+    program.given("int", "N", len(latent.y))
+    program.given("int", "D", latent.length)
+    if latent.basis is not None:
+        program.given("int", "R", len(latent.mean))
+    if latent.design is not None:
+        program.given("matrix[N, D]", "X", latent.design)
+    program.given("vector[N]", "y", latent.y)
+
+    x = v if latent.basis is None else f"{v}_free"
+    program.blocks["parameters"].append(f"vector[{size}] {x if latent.centred else f'{v}_raw'};")
+    for name, prior in target.model.unknowns.items():
+        program.add_scale(name, prior)
+    _add_prior(program, latent, x, size)
+    if latent.basis is not None:
+        program.given("vector[D]", f"{v}_offset", latent.offset)
+        program.given("matrix[D, R]", f"{v}_basis", latent.basis)
+        program.blocks["transformed parameters"].append(f"vector[D] {v} = {v}_offset + {v}_basis * {x};")
+
+    mean, noise = v if latent.design is None else f"X * {v}", latent.noise
+    if noise.cov is not None:
+        program.given("matrix[N, N]", "noise_root", np.linalg.cholesky(noise.cov))
+        program.add(f"multi_normal_cholesky_lpdf(y | {mean}, noise_root)")
+    else:
+        if noise.prior is None:
+            program.given("vector[N]", "noise_sd", np.broadcast_to(np.asarray(noise.sd), len(latent.y)))
+        program.add(f"normal_lpdf(y | {mean}, {_noise_sd(latent)})")
+    return program
+
+
+def _noise_sd(latent: Latent) -> str:
+    return "sqrt(noise_var)" if latent.noise.prior and latent.noise.name == "noise_var" else "noise_sd"
+
+
+def _add_prior(program: Program, latent: Latent, x: str, size: str) -> None:
+    mean = program.given(f"vector[{size}]", f"{x}_mean", latent.mean)
+    factor = f"{_noise_sd(latent)} * " * latent.times_noise
+    if latent.lower is not None:
+        program.given(f"matrix[{size}, {size}]", f"{x}_root", latent.lower)
+        program.add(f"multi_normal_cholesky_lpdf({x} | {mean}, {factor}{x}_root)")
+        return
+    proper, known = np.isfinite(latent.sd), np.where(np.isfinite(latent.sd), latent.sd, 1.0)
+    terms = []
+    for name, members in latent.members.items():  # an indicator of the entries whose sd is this scale
+        terms.append(f"{name} * {program.given(f'vector[{size}]', f'has_{name}', 1.0 * members)}")
+        known = np.where(members, 0.0, known)
+    if factor and not proper.all():  # a flat entry takes no factor
+        terms.append(program.given(f"vector[{size}]", "is_flat", 1.0 * ~proper))
+        known = known * proper
+    sd = " + ".join([factor + program.given(f"vector[{size}]", f"{x}_sd", known), *terms])
+    sd = f"({sd})" if terms or factor else sd
+    at = ""
+    if not proper.all():  # the other entries have a flat prior
+        program.given("int", "P", proper.sum())
+        at = f"[{program.given('array[P] int', 'proper', np.flatnonzero(proper) + 1)}]"
+    if latent.centred:
+        program.add(f"normal_lpdf({x}{at} | {mean}{at}, {sd}{at})")
+    else:
+        program.blocks["transformed parameters"].append(f"vector[{size}] {x} = {mean} + {sd} .* {latent.name}_raw;")
+        program.add(f"std_normal_lpdf({latent.name}_raw{at})")
