@@ -163,11 +163,12 @@ def _explain_fail(
     # Predictions inherit the weights' errors, so the first part that fails is the one to explain.
     first = min(finding.part for finding in evidence.findings if finding.p <= alpha)
     findings = [finding for finding in evidence.findings if finding.part == first and finding.p <= alpha]
+    sign = next((finding for finding in findings if finding.plain), findings[0])
     causes = diagnose(scores[first], evidence.run, resolution)
     causes |= {code: doubts[code] for code in ("stuck_chain", "copied_chains", "not_mixed") if code in doubts}
     causes = causes or {"unexplained": ""}
     code, *others = causes
-    sentences = [CAUSES[code], causes[code], f"The clearest sign: {findings[0].sentence}."]
+    sentences = [CAUSES[code], causes[code], f"One sign of the error: {sign.sentence}."]
     if code == "unexplained" and len(scores[first].white) > 1 and not scores[first].stray.any():
         sentences.append(worst_direction(scores[first]))
     sentences += [f"Also possible: {CAUSES[other][0].lower()}{CAUSES[other][1:]}" for other in others[:2]]

@@ -51,6 +51,12 @@ def test_a_named_mistake_comes_before_a_description_that_fits_as_well(rng):
     assert validate(x, exact).causes == ("data_counted_twice", "too_narrow")
 
 
+def test_a_mean_field_fit_that_diverged_is_said_to_be_far_from_its_optimum(rng):
+    result = validate(rng.normal(MEAN + 40 * EXACT.sd, 30 * EXACT.sd, (4, 1000, 3)), EXACT)
+    assert result.causes == ("mean_field",)
+    assert "far from its optimum" in result.explanation
+
+
 def test_when_nothing_fits_the_worst_direction_is_named(rng):
     exact = an.Normal(np.zeros(4), sd=[1, 10, 100, 1000], names="abcd")
     result = validate(rng.normal(0, exact.sd * [1, 1, 1.3, 1], (4, 1000, 4)), exact)

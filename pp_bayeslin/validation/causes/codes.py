@@ -9,7 +9,7 @@ CAUSES = MappingProxyType(
         "data_ignored": "The data were ignored: the draws follow the prior.",
         "precision_for_covariance": "A precision matrix was used where a covariance belongs.",
         "data_counted_twice": "The data were counted twice.",
-        "mean_field": "The draws are a mean-field approximation, which drops correlations and understates the spread.",
+        "mean_field": "The draws are a mean-field approximation, which drops the correlations.",
         "independent_marginals": "Each coordinate was drawn from its own marginal, without the correlations.",
         "f_for_y": "The draws are of the function f*, without the noise that y* adds.",
         "y_for_f": "The draws are of y*, with noise that the function f* does not have.",

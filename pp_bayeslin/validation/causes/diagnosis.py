@@ -31,7 +31,12 @@ def diagnose(scores: Scores, run: Mixing, resolution: float) -> dict[str, str]:
     if causes or run.stuck:
         return causes
     if signs.nearly_mean_field(scores, run):
-        causes["mean_field"] = ""
+        z = scores.every[0].values
+        mean, sd = np.abs(z.mean(axis=(1, 2))).max(), z.std(axis=(1, 2))
+        causes["mean_field"] = f"Its sds are {sd.min():.2g} to {sd.max():.2g} times the exact ones."
+        # At the optimum the means are right, and no sd is too wide.
+        if mean > 1 or sd.max() > 1.5:
+            causes["mean_field"] += f" It is also far from its optimum, with means up to {mean:.2g} sd off."
     if scale := signs.missing_jacobian(scores, run):
         causes["missing_jacobian"] = f"Weighting the draws by {scale} makes them match."
     if neck := signs.funnel_neck(scores, run):

@@ -35,8 +35,10 @@ def rivals(scores: Scores) -> Iterator[Rival]:
         ):
             # A mistake with several variants has several chances to fit by luck.
             yield Rival(code, detail, partial(_under, part, make), handicap=0.5 if detail else 0)
-    yield from _reordered(part)
-    yield from _rescaled(scores)
+    # Quantiles, since a heavy-tailed answer may have no mean or sd.
+    low, centre, high = part.distribution.quantile(np.array([0.16, 0.5, 0.84]))
+    yield from _reordered(part, centre, (high - low) / 2)
+    yield from _rescaled(scores, centre, (high - low) / 2)
 
 
 Recipe = tuple[str, str, Callable[[], Any]]
@@ -104,18 +106,11 @@ def _slips(exact: an.Normal) -> Iterator[Recipe]:
     yield "sd_for_variance", squared, lambda: an.Normal(mean, cov=exact.cov @ exact.cov)
 
 
-def _centre_and_width(part: Part) -> tuple[Array, Array]:
-    """Quantiles, since a heavy-tailed answer may have no mean or sd."""
-    low, centre, high = part.distribution.quantile(np.array([0.16, 0.5, 0.84]))
-    return centre, (high - low) / 2
-
-
-def _reordered(part: Part) -> Iterator[Rival]:
+def _reordered(part: Part, centre: Array, width: Array) -> Iterator[Rival]:
     from scipy.optimize import linear_sum_assignment
 
     if not 1 < part.draws.shape[2] <= 2000:
         return
-    centre, width = _centre_and_width(part)
     low, middle, high = np.quantile(part.draws, [0.16, 0.5, 0.84], axis=(0, 1))
     with np.errstate(all="ignore"):
         cost = ((middle - centre[:, None]) / width[:, None]) ** 2 + 2 * np.log((high - low) / 2 / width[:, None]) ** 2
@@ -127,11 +122,10 @@ def _reordered(part: Part) -> Iterator[Rival]:
         yield Rival("weights_permuted", detail, lambda: replace(part, draws=part.draws[..., order]), handicap=1)
 
 
-def _rescaled(scores: Scores) -> Iterator[Rival]:
+def _rescaled(scores: Scores, centre: Array, width: Array) -> Iterator[Rival]:
     part, free = scores.part, scores.free
     if not len(scores.white):
         return
-    centre, width = _centre_and_width(part)
     if isinstance(part.distribution, an.Normal):
         factor = float(np.sqrt(scores.squared_radius.mean() / len(scores.white)))
     else:

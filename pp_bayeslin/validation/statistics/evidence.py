@@ -32,9 +32,10 @@ class Finding:
     """The worst comparison of one family in one part, with its p-value corrected for all the others."""
 
     part: int
-    family: str
     p: float
     sentence: str
+    #: Whether it is about one coordinate's mean or sd, which a reader can find in the table.
+    plain: bool
 
 
 class Evidence:
@@ -47,12 +48,13 @@ class Evidence:
         self._counts: Counter[str] = Counter()
         for c in self._comparisons:
             self._counts[c.family] += max(c.tried, len(c.p))
-        worst: dict[tuple[int, str], Finding] = {}
+        worst: dict[tuple[int, str, bool], Finding] = {}
         for i, c in made:
             j = int(np.lexsort((-np.abs(c.values), c.p))[0])
             p = min(float(c.p[j]) * self._counts[c.family] / _SHARES[c.family], 1.0)
-            if (i, c.family) not in worst or p < worst[i, c.family].p:
-                worst[i, c.family] = Finding(i, c.family, p, c.sentence.format(c.labels[j], c.values[j]))
+            key = i, c.family, c.tau is not None
+            if key not in worst or p < worst[key].p:
+                worst[key] = Finding(i, p, c.sentence.format(c.labels[j], c.values[j]), plain=key[2])
         self.findings = sorted(worst.values(), key=lambda finding: finding.p)
 
     @property
