@@ -5,6 +5,7 @@ Containers are recognised by what they offer, so that reading an array imports n
 
 from collections.abc import Mapping
 from dataclasses import replace
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -97,7 +98,7 @@ def _stored(array: Any, what: str) -> Stored:
         try:
             array = np.asarray(array)
         except ValueError:
-            lengths = [len(chain) if hasattr(chain, "__len__") else 1 for chain in array]
+            lengths = [length_hint(chain, 1) for chain in array]
             raise InputError(
                 f"{what} is not rectangular: its parts have lengths {listing(lengths)}. "
                 "Chains must be of equal length, and every draw of the same size."

@@ -142,8 +142,10 @@ def _open(source: Any, files: ExitStack) -> list[Run]:
     if isinstance(source, Draws):
         held = {name: Stored(a.shape, a.view, ordered=True) for name, a in source.values.items()}
         return [Run("draws", held, source.divergences, source.ensemble, source.resolution, source.notes)]
-    if hasattr(source, "runset"):  # a CmdStanPy fit
-        source = source.runset.csv_files
+    if type(source).__module__.startswith("cmdstanpy."):
+        # Version 1 keeps a fit's files in its runset. In version 2, a fit that is not MCMC has a single one.
+        fit = getattr(source, "runset", source)
+        source = getattr(fit, "csv_files", None) or getattr(fit, "csv_file", source)
     if isinstance(source, str | os.PathLike):
         from pp_bayeslin.draws.files import from_file
 

@@ -124,3 +124,33 @@ def test_several_variables_in_arviz():
 def test_to_arviz_refuses(options, message):
     with pytest.raises(an.InputError, match=message):
         to_arviz(an.Normal([0, 1], sd=1), **options)
+
+
+@pytest.mark.slow
+def test_numpyro_sampler():
+    numpyro = pytest.importorskip("numpyro")
+    from jax import random
+
+    def model():
+        numpyro.sample("w", numpyro.distributions.Normal().expand([3]))
+
+    options = {
+        "num_warmup": 20,
+        "num_samples": 10,
+        "num_chains": 2,
+        "chain_method": "vectorized",
+        "progress_bar": False,
+    }
+    mcmc = numpyro.infer.MCMC(numpyro.infer.NUTS(model), **options)
+    mcmc.run(random.key(0))
+    draws = read_draws(mcmc, W)
+    assert_array_equal(draws.values["w"], np.reshape(mcmc.get_samples()["w"], (2, 10, 3)))
+    assert draws.divergences == mcmc.get_extra_fields()["diverging"].sum()
+
+
+def test_unknown_scales_go_to_arviz_with_the_weights():
+    exact = an.LinearModel(prior=an.ReferencePrior(), features=an.Polynomial(1)).fit(X[0, :, 0], X[0, :, 1])
+    posterior = group(to_arviz(exact, seed=1), "posterior")
+    assert list(posterior["weight"].values) == ["1", "x"]
+    residual = np.polyfit(X[0, :, 0], X[0, :, 1], 1, full=True)[1][0]
+    assert posterior["noise_var"].mean() == pytest.approx(residual / (50 - 2 - 2), rel=0.02)
