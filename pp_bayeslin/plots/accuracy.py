@@ -68,7 +68,7 @@ def errors(result: Result, *, ax: Axes | None = None) -> Axes:
             panel.annotate(canvas.shown(table.index[worst[0]]), (worst[0], z[worst]), **place, **canvas.AS_TYPED)
         canvas.finish(panel, "coordinate", measure)
     if not known.all():
-        canvas.remark(panel, f"{(~known).sum():,} of {z.size:,} cannot be measured")
+        canvas.remark(panel, f"{(~known).sum():,} of {z.size:,} cannot be measured:\nno exact sd, or no usable draws")
     canvas.add_legend([panel])
     return panel
 

@@ -6,9 +6,11 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from analytic.distributions.normal import Normal
 from analytic.distributions.protocol import Array, Distribution
 from analytic.errors import AccuracyWarning, InputError
 from pp_bayeslin.draws.run import listing
@@ -18,22 +20,35 @@ if TYPE_CHECKING:
 
 # An impossible draw has an infinite normal score; it is drawn as a very bad one.
 _FARTHEST = 1e12
+# With unknown scales the normal scores take seconds, so the plots of one result share them for as long as it lives.
+_KNOWN: WeakKeyDictionary[Part, list[Coordinate]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
 class Coordinate:
-    """One coordinate that varies. `draws` and `scores` are (chain, draw); exact draws have N(0, 1) scores."""
+    """One coordinate that varies.
+
+    `draws` and `scores` are (chain, draw), and exact draws have N(0, 1) scores. `extent` is the range that shows the
+    exact marginal. `exact_draws` stand in for the ellipses that only a Gaussian has.
+    """
 
     name: str
     distribution: Distribution
     index: int
     draws: Array
     scores: Array
+    extent: tuple[float, float]
+    exact_draws: Array | None
 
     @property
     def finite(self) -> bool:
         """Whether every draw is a number."""
         return bool(np.isfinite(self.draws).all())
+
+    @property
+    def is_wide_scale(self) -> bool:
+        """Whether the exact answer is positive and spans more than a factor of 20, as a poorly known scale does."""
+        return self.exact_draws is not None and bool(0 < 20 * self.exact_draws.min() < self.extent[1])
 
     @property
     def discrepancy(self) -> float:
@@ -58,16 +73,43 @@ def varying(exact: Distribution) -> np.ndarray:
 
 def coordinates(result: Result) -> list[Coordinate]:
     """Every coordinate that the exact answer does not fix."""
-    found = []
     for part in parts_of(result):
-        exact, finite = part.distribution, np.isfinite(part.draws)
-        usable = part.draws if finite.all() else np.where(finite, part.draws, exact.quantile(0.5))
-        with np.errstate(over="ignore"):
-            scores = np.where(finite, np.clip(exact.normal_scores(usable), -_FARTHEST, _FARTHEST), np.nan)
-        found += [Coordinate(exact.names[i], exact, int(i), part.draws[..., i], scores[..., i]) for i in varying(exact)]
+        if part not in _KNOWN:
+            _KNOWN[part] = _split(part.distribution, part.draws)
+    found = [coordinate for part in result.parts for coordinate in _KNOWN[part]]
     if not found:
         raise InputError("result has nothing to plot: the exact answer fixes every coordinate.")
     return found
+
+
+def _split(exact: Distribution, draws: Array) -> list[Coordinate]:
+    levels = [2e-4, 0.25, 0.75, 1 - 2e-4]
+    # A mixture's quantiles are slow to find, and a frame for a picture does not need them exactly.
+    sample = None if isinstance(exact, Normal) else exact_draws(exact)
+    low, lower, upper, high = exact.quantile(levels) if sample is None else np.quantile(sample, levels, axis=0)
+    # Heavy tails would leave the bulk a sliver.
+    low, high = np.maximum(low, lower - 5 * (upper - lower)), np.minimum(high, upper + 5 * (upper - lower))
+    finite = np.isfinite(draws)
+    with np.errstate(over="ignore"):
+        scores = exact.normal_scores(draws if finite.all() else np.where(finite, draws, lower))
+    scores = np.where(finite, np.clip(scores, -_FARTHEST, _FARTHEST), np.nan)
+    return [
+        Coordinate(
+            exact.names[i],
+            exact,
+            i,
+            draws[..., i],
+            scores[..., i],
+            (low[i], high[i]),
+            None if sample is None else sample[:, i],
+        )
+        for i in varying(exact).tolist()
+    ]
+
+
+def exact_draws(exact: Distribution) -> Array:
+    """Enough draws for smooth contours. The seed is fixed, so the same answer always gives the same picture."""
+    return exact.sample(int(np.clip(400_000 // len(exact.names), 4000, 40_000)), seed=0)
 
 
 def chosen(every: list[Coordinate], names: str | Sequence[str] | None, most: int) -> list[Coordinate]:
@@ -85,9 +127,7 @@ def chosen(every: list[Coordinate], names: str | Sequence[str] | None, most: int
 
 def window(coordinate: Coordinate) -> tuple[float, float]:
     """A range that holds the exact answer, and the bulk of the draws unless they dwarf it."""
-    low, lower, upper, high = coordinate.distribution.quantile([2e-4, 0.25, 0.75, 1 - 2e-4])[:, coordinate.index]
-    # Heavy tails would leave the bulk a sliver.
-    low, high = max(low, lower - 5 * (upper - lower)), min(high, upper + 5 * (upper - lower))
+    low, high = coordinate.extent
     values = coordinate.draws[np.isfinite(coordinate.draws)]
     width = max(high - low, 1e3 * float(np.spacing(abs(high))))
     bulk = np.quantile(values, [0.01, 0.99], method="nearest") if values.size else (low, high)

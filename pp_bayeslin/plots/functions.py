@@ -70,7 +70,7 @@ def predictive_bands(
     f = posterior.predict_f(X_new).quantile(levels)[:, order]
     (panel,) = canvas.panels(ax, 1)
     if "y" in show:
-        low, _, high = posterior.predict_y(X_new).quantile(levels)[:, order]
+        low, high = posterior.predict_y(X_new).quantile(levels[::2])[:, order]
         edge = {"facecolor": canvas.ORANGE + "30", "edgecolor": canvas.ORANGE, "linestyle": "--", "linewidth": 1.6}
         panel.fill_between(at, low, high, label=f"y* {canvas.percent(prob)}", **edge)
     if "f" in show:

@@ -7,29 +7,28 @@ from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import special
 
 from analytic.distributions.normal import Normal
-from analytic.distributions.protocol import Array, Distribution
+from analytic.distributions.protocol import Array
 from analytic.errors import InputError
 from pp_bayeslin.plots import canvas
 from pp_bayeslin.plots.coordinates import Coordinate, chosen, coordinates, unseen, window
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from pp_bayeslin.validation import Result
 
 _LEVELS = np.array([0.5, 0.9, 0.99])
 _MOST_POINTS = 2000
 _MOST_SEARCHED = 300
-_EXACT_DRAWS = 40_000
 
 
 def pairs(result: Result, names: Sequence[str] | None = None, *, ax: Any = None) -> np.ndarray:
     """Draws of two coordinates, inside the exact regions that hold 50%, 90% and 99%.
 
     The regions of a Gaussian are exact ellipses. Those of any other posterior are not ellipses: they are estimated
-    from exact draws, drawn dashed, and labelled so.
+    from exact draws, drawn dashed, and labelled so. A poorly known scale gets a logarithmic axis, which shows a
+    funnel's neck.
 
     Parameters
     ----------
@@ -52,10 +51,9 @@ def pairs(result: Result, names: Sequence[str] | None = None, *, ax: Any = None)
     if not shown:
         raise InputError("A pair needs two coordinates of one distribution that both vary. For one, use marginals.")
     axes = canvas.panels(ax, len(shown))
-    samples: dict[int, Array] = {}
     for panel, (a, b) in zip(axes, shown, strict=True):
         points = np.column_stack([a.draws.ravel(), b.draws.ravel()])
-        limits = np.array([window(a), window(b)])
+        limits = np.array([_log_window(c) if c.is_wide_scale else window(c) for c in (a, b)])
         finite = np.isfinite(points).all(axis=1)
         inside = ((points >= limits[:, 0]) & (points <= limits[:, 1])).all(axis=1)
         stride = -(-len(points) // _MOST_POINTS)
@@ -67,18 +65,30 @@ def pairs(result: Result, names: Sequence[str] | None = None, *, ax: Any = None)
             for curve in ellipses(exact.mean[both], exact.root[both], np.sqrt(-2 * np.log1p(-_LEVELS))):
                 panel.plot(*curve, color=canvas.BLUE, linewidth=1.8, label="exact 50, 90, 99%")
         else:
-            if id(exact) not in samples:
-                samples[id(exact)] = exact_draws(exact)
-            estimated_regions(panel, samples[id(exact)][:, both], _LEVELS, canvas.BLUE, "dashed")
-            panel.plot([], [], "--", color=canvas.BLUE, label="50, 90, 99%, estimated from exact draws")
+            logged, sample = [a.is_wide_scale, b.is_wide_scale], np.array([a.exact_draws, b.exact_draws]).T
+            sample[:, logged] = np.log(sample[:, logged])
+            for curve in estimated_regions(sample, _LEVELS):
+                curve[logged] = np.exp(curve[logged])
+                panel.plot(
+                    *curve, "--", color=canvas.BLUE, linewidth=1.8, label="50, 90, 99%, estimated from exact draws"
+                )
+        for axis, coordinate in (("x", a), ("y", b)):
+            if coordinate.is_wide_scale:
+                panel.set(**{f"{axis}scale": "log"})
+            else:
+                panel.locator_params(axis=axis, nbins=4)
+                panel.ticklabel_format(axis=axis, scilimits=(-3, 5))
         panel.set(xlim=limits[0], ylim=limits[1])
-        panel.locator_params(nbins=4)
-        panel.ticklabel_format(scilimits=(-3, 5))
         canvas.finish(panel, canvas.shown(a.name), canvas.shown(b.name, 22))
         if missing := unseen(int((finite & ~inside).sum()), int((~finite).sum()), len(points)):
             canvas.remark(panel, missing)
     canvas.add_legend(axes)
     return axes
+
+
+def _log_window(coordinate: Coordinate) -> tuple[float, float]:
+    low, high = np.quantile(np.asarray(coordinate.exact_draws), [1e-3, 1 - 1e-3])
+    return low / 2, high * 2
 
 
 def worst_pairs(every: list[Coordinate], most: int) -> list[tuple[Coordinate, Coordinate]]:
@@ -94,7 +104,8 @@ def worst_pairs(every: list[Coordinate], most: int) -> list[tuple[Coordinate, Co
             rows = exact.root[where] / exact.sd[where, None]
             expected = rows @ rows.T
         else:  # normal scores have correlations, however heavy the tails
-            expected = np.corrcoef(exact.normal_scores(exact.sample(4000, seed=0))[:, where].T)
+            ranks = np.array([c.exact_draws for c in members]).argsort().argsort()
+            expected = np.corrcoef(special.ndtri((ranks + 0.5) / ranks.shape[1]))
         stride = -(-members[0].scores.size // 20_000)
         with np.errstate(all="ignore"):
             observed = np.corrcoef(np.nan_to_num([c.scores.ravel()[::stride] for c in members]))
@@ -114,13 +125,9 @@ def ellipses(centre: Array, root: Array, radii: Array) -> Array:
     return centre[:, None] + radii[:, None, None] * (triangle.T @ circle)
 
 
-def exact_draws(exact: Distribution) -> Array:
-    """Enough draws for smooth contours. The seed is fixed, so the same answer always gives the same picture."""
-    return exact.sample(min(_EXACT_DRAWS, max(4000, 10**7 // len(exact.names))), seed=0)
-
-
-def estimated_regions(ax: Axes, points: Array, levels: Array, colour: str, style: str) -> None:
-    """Contours of a smoothed histogram, each set so that it encloses its share of the points."""
+def estimated_regions(points: Array, levels: Array) -> list[Array]:
+    """Contours of a smoothed histogram, each set so that it encloses its share of the points; innermost first."""
+    from matplotlib.figure import Figure
     from scipy import ndimage
 
     # Smoothing is done where the cloud is round and its tails are drawn in, whatever its correlation and units.
@@ -133,9 +140,13 @@ def estimated_regions(ax: Axes, points: Array, levels: Array, colour: str, style
     edges = [np.linspace(low - 0.5, high + 0.5, 121) for low, high in np.quantile(round_, [5e-4, 1 - 5e-4], axis=1).T]
     grid = np.array(np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in edges), indexing="ij"))
     counts = np.histogram2d(round_[0], round_[1], edges)[0]
-    density = ndimage.gaussian_filter(counts, 2.0, mode="constant") / np.cosh(grid).prod(axis=0)
+    density = ndimage.gaussian_filter(counts, 2.5 * (40_000 / len(points)) ** (1 / 6), mode="constant") / np.cosh(
+        grid
+    ).prod(axis=0)
     order = np.argsort(-density, axis=None)
     enclosed = np.cumsum(counts.ravel()[order]) / len(points)
     heights = density.ravel()[order][np.searchsorted(enclosed[:-1], levels)]
     x, y = centre[:, None, None] + unit[:, None, None] * np.einsum("ij,jkl->ikl", root, np.sinh(grid))
-    ax.contour(x, y, density, levels=np.unique(heights), colors=colour, linestyles=style, linewidths=1.8)
+    # Traced on spare axes, because contour() would stretch the user's to the whole grid.
+    traced = Figure().add_subplot().contour(x, y, density, levels=np.unique(heights)).allsegs
+    return [curve.T.copy() for level in traced[::-1] for curve in level]

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from analytic.distributions.protocol import Array
 from analytic.errors import InputError
 from pp_bayeslin.draws.export import spans
 from pp_bayeslin.plots import canvas
 from pp_bayeslin.plots.bands import ecdf_band, effective_size
-from pp_bayeslin.plots.coordinates import chosen, coordinates, parts_of, unseen, window
+from pp_bayeslin.plots.coordinates import Coordinate, chosen, coordinates, parts_of, unseen, window
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,20 +43,15 @@ def marginals(result: Result, names: str | Sequence[str] | None = None, *, ax: A
     """
     shown = chosen(coordinates(result), names, canvas.capacity(ax, 6))
     axes = canvas.panels(ax, len(shown))
-    # The density is the slope of the quantile function, turned over: that needs no more than every posterior offers.
-    levels = special.ndtr(np.linspace(-4.2, 4.2, 169))
-    tables = {id(part.distribution): part.distribution.quantile(levels) for part in result.parts}
-    for panel, coordinate in zip(axes, shown, strict=True):
-        table = tables[id(coordinate.distribution)]
+    for panel, coordinate, curve in zip(axes, shown, _densities(shown), strict=True):
         low, high = window(coordinate)
         values, total = coordinate.draws[np.isfinite(coordinate.draws)], coordinate.draws.size
-        counts, edges = np.histogram(values, np.linspace(low, high, int(np.clip(np.sqrt(total) / 1.5, 12, 60))))
+        # A bar that straddled a scale's bound at 0 would look half as high as it should.
+        first = max(low, 0.0) if coordinate.is_wide_scale and (values >= 0).all() else low
+        counts, edges = np.histogram(values, np.linspace(first, high, int(np.clip(np.sqrt(total) / 1.5, 12, 60))))
         heights = counts / total / np.diff(edges)
         panel.stairs(heights, edges, fill=True, color=canvas.ORANGE, alpha=0.65, label="sampled")
-        x = table[:, coordinate.index]
-        apart = np.diff(x) > 0
-        density = np.diff(levels)[apart] / np.diff(x)[apart]
-        panel.plot(((x[1:] + x[:-1]) / 2)[apart], density, color=canvas.BLUE, linewidth=2.4, label="exact")
+        panel.plot(*curve, color=canvas.BLUE, linewidth=2.4, label="exact")
         panel.set(xlim=(low, high), ylim=(0, None), yticks=[])
         panel.locator_params(axis="x", nbins=4)
         panel.ticklabel_format(axis="x", scilimits=(-3, 5))
@@ -64,6 +60,22 @@ def marginals(result: Result, names: str | Sequence[str] | None = None, *, ax: A
             canvas.remark(panel, missing)
     canvas.add_legend(axes)
     return axes
+
+
+def _densities(shown: list[Coordinate]) -> list[tuple[Array, Array]]:
+    """Each exact density, as the slope of the CDF. One call serves all the coordinates of a distribution."""
+    curves = {}
+    for exact in {id(c.distribution): c.distribution for c in shown}.values():
+        members, points = [c for c in shown if c.distribution is exact], np.ones((141, len(exact.names)))
+        for c in members:
+            (left, right), (low, high) = window(c), c.extent
+            pieces = np.linspace(left, low, 11)[:-1], np.linspace(low, high, 121), np.linspace(high, right, 11)[1:]
+            points[:, c.index] = np.concatenate(pieces)
+        mass = exact.cdf(points)
+        for c in members:
+            x, first = np.unique(points[:, c.index], return_index=True)
+            curves[c] = (x[1:] + x[:-1]) / 2, np.diff(mass[first, c.index]) / np.diff(x)
+    return [curves[c] for c in shown]
 
 
 def ecdf_differences(

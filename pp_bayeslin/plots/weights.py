@@ -14,7 +14,8 @@ from analytic.distributions.protocol import Array
 from analytic.errors import InputError
 from pp_bayeslin.draws.run import listing
 from pp_bayeslin.plots import canvas
-from pp_bayeslin.plots.joint import ellipses, estimated_regions, exact_draws
+from pp_bayeslin.plots.coordinates import exact_draws
+from pp_bayeslin.plots.joint import ellipses, estimated_regions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -83,8 +84,8 @@ def weight_space(
     if "posterior" in show and isinstance(posterior, Normal):
         _ellipses(panel, "posterior", posterior.mean[both], posterior.root[both])
     elif "posterior" in show:
-        estimated_regions(panel, exact_draws(posterior)[:, both], -np.expm1(-(_RADII**2) / 2), canvas.BLUE, "solid")
-        panel.plot([], [], label="posterior, estimated from exact draws", **_STYLES["posterior"])
+        for curve in estimated_regions(exact_draws(posterior)[:, both], -np.expm1(-(_RADII**2) / 2)):
+            panel.plot(*curve, label="posterior, estimated from exact draws", **_STYLES["posterior"])
     panel.autoscale_view()
     canvas.finish(panel, *(_label(posterior.names[i]) for i in both))
     canvas.add_legend([panel])

@@ -6,6 +6,7 @@ from scipy import stats
 
 import analytic as an
 from pp_bayeslin import plots
+from pp_bayeslin.draws import to_arviz
 from pp_bayeslin.plots.joint import estimated_regions
 from pp_bayeslin.validation import validate
 
@@ -72,14 +73,29 @@ def test_the_pair_with_the_wrong_correlation_is_chosen(ax):
     assert (ax.get_xlabel(), ax.get_ylabel()) == EXACT.names[:2]
 
 
-def test_estimated_regions_of_a_heavy_tailed_thin_cloud(ax):
+def test_estimated_regions_of_a_heavy_tailed_thin_cloud():
     shape, levels = np.array([[1, 0.999e6], [0.999e6, 1e12]]), np.array([0.5, 0.9, 0.99])
     root = np.linalg.cholesky(shape)
     points = stats.multivariate_t(np.zeros(2), df=3).rvs(40_000, random_state=0) @ root.T
-    estimated_regions(ax, points, levels, "k", "solid")
-    for path, prob in zip(ax.collections[0].get_paths(), levels[::-1], strict=True):
-        radius = np.square(np.linalg.solve(root, path.vertices.T)).sum(axis=0) / 2
+    for prob in levels:
+        curves = np.hstack(estimated_regions(points, np.array([prob])))
+        radius = np.square(np.linalg.solve(root, curves)).sum(axis=0) / 2
         assert stats.f(2, 3).sf(np.median(radius)) == pytest.approx(1 - prob, rel=0.2)
+
+
+def test_a_student_t_posterior_is_not_drawn_as_a_gaussian(ax):
+    x, y = np.arange(6.0), np.array([0.3, 0.8, 2.4, 2.9, 4.4, 4.8])
+    exact = an.LinearModel(prior=an.ReferencePrior(), features=an.Polynomial(1)).fit(x, y)
+    result = validate(exact.sample((2, 500), seed=1), exact)
+    (slope, _), cov = np.polyfit(x, y, 1, cov=True)
+    at, density = lines(plots.marginals(result, "x")[0], "exact")[0].T
+    assert_allclose(density, stats.t(4, slope, np.sqrt(cov[0, 0])).pdf(at), rtol=3e-3)
+    plots.pairs(result, ax=ax)
+    assert "estimated from exact draws" in ax.get_legend().get_texts()[1].get_text()
+    assert not lines(ax, "exact")
+    (scales,) = plots.pairs(validate(to_arviz(exact, draws=200, seed=1), exact), ["x", "noise_var"])
+    assert (scales.get_xscale(), scales.get_yscale()) == ("linear", "log")
+    assert np.vstack(lines(scales, "50"))[:, 1].min() > 0
 
 
 def test_errors_and_convergence_show_a_shift(shifted, ax):

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import analytic as an
 from pp_bayeslin import plots
@@ -79,6 +80,16 @@ def test_draws_of_a_line_are_lines_with_the_right_spread(ax, source):
     phi, precision = np.vander(X, 2, increasing=True), np.diag([1, 0.25])
     cov = np.linalg.inv(precision + hasattr(source, "predict_f") * phi.T @ phi / 0.49)
     assert (f[:, 1] - f[:, 0]).std() == pytest.approx(np.sqrt(cov[1, 1]), rel=0.2)
+
+
+def test_unknown_noise_gives_students_bands():
+    model = an.LinearModel(prior=an.ReferencePrior(), features=an.Polynomial(1))
+    x, height = plots.predictive_bands(model.fit(X, Y), GRID, show="f").collections[0].get_paths()[0].vertices.T
+    fit, cov = np.polyfit(X, Y, 1, cov=True)
+    rows = np.vander(x, 2)
+    assert_allclose(np.abs(height - rows @ fit), stats.t(2).ppf(0.975) * np.sqrt((rows @ cov * rows).sum(1)), rtol=1e-6)
+    legend = plots.weight_space(model, X, Y, show="posterior").get_legend()
+    assert "estimated" in legend.get_texts()[0].get_text()
 
 
 def test_the_seed_fixes_the_functions():
