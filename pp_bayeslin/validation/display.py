@@ -61,7 +61,8 @@ def _paragraphs(result: Result) -> list[str]:
     power = f"{chains} × {length:,} draws, alpha = {result.alpha:g}. "
     mean, sd = result.detectable_mean_error, result.detectable_sd_error
     if math.isfinite(sd):
-        power += f"Nine times in ten, such a run catches a mean {mean:.2g} sd off or an sd {sd:.{0 if sd >= 0.1 else 1 if sd >= 0.01 else 2}%} off."
+        percent = float(f"{100 * sd:.2g}")
+        power += f"Nine times in ten, such a run catches a mean {mean:.2g} sd off or an sd {percent:g}% off."
     else:
         power += "Such a run can be relied on to catch only gross errors."
     notes = [f"Note: {note}" for note in result.notes if note not in result.explanation]
