@@ -46,7 +46,7 @@ def _series(x: Wide, bound: float, coefficient: Callable[[int], Fraction]) -> Wi
 
 
 def _exp(x: Wide) -> Wide:
-    alive = 1.0 * (rounded(x) > -740)  # exp underflows below that
+    alive = (rounded(x) > -740).astype(np.float64)  # exp underflows below that
     x = rescaled(x, alive)
     twos = np.round(rounded(x) / math.log(2))
     small = rescaled(x - _log_two(x.words) * twos, 1 / 8)

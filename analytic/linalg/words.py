@@ -87,19 +87,33 @@ def _slicing(inner: int, count: int) -> tuple[int, int]:
     return bits, math.ceil((BITS_PER_WORD * count + 4 - 53) / bits)
 
 
-def _slices(words: Words, bits: int, depth: int) -> tuple[list[Array], list[Array]]:
-    """Cut numbers below 1 into slices on ever finer grids. ``rests[i]`` is what is left after i slices."""
-    rest, slices, rests = list(words), [], [words[0]]
-    for level in range(1, depth + 1):
-        shifter = 1.5 * 2.0 ** (52 - bits * level)
-        piece = rest[0] + shifter
-        piece -= shifter
-        rest[0] = rest[0] - piece
-        for i in range(len(rest) - 1):
-            rest[i], rest[i + 1] = _two_sum(rest[i], rest[i + 1])
-        slices.append(piece)
-        rests.append(rest[0])
-    return slices, rests
+def _slices(words: Words, scale: Array, bits: int, depth: int, space: Array | None = None) -> tuple[Array, Array]:
+    """Cut words / scale, all below 1, into slices on ever finer grids. ``rests[i]`` is what is left after i slices.
+
+    Both lists end early once nothing is left, as happens to plain doubles. `space` is memory to reuse.
+    """
+    slices, rests = np.empty((2, depth + 1, *words[0].shape)) if space is None else space[:, :, : len(words[0])]
+    np.multiply(words[0], 1 / scale, out=rests[0])
+    lower = [word / scale for word in words[1:]]
+    for level in range(depth):
+        shifter = 1.5 * 2.0 ** (52 - bits * (level + 1))
+        np.subtract(np.add(rests[level], shifter, out=slices[level]), shifter, out=slices[level])
+        rest = np.subtract(rests[level], slices[level], out=rests[level + 1])
+        if lower:
+            rest[...], lower[0] = _two_sum(rest, lower[0])
+            for i in range(len(lower) - 1):
+                lower[i], lower[i + 1] = _two_sum(lower[i], lower[i + 1])
+        elif level >= 2 and not rest.any():
+            return slices[: level + 1], rests[: level + 1]
+    return slices[:depth], rests[: depth + 1]
+
+
+def _level(left: Array, right: Array, level: int, first: int) -> Array:
+    """Σ left[i] @ right[level − i] over the `first` values of i."""
+    total = np.zeros((left.shape[1], right.shape[2]))
+    for i in range(max(level - len(right) + 1, 0), min(first, len(left))):
+        total += left[i] @ right[level - i]
+    return total
 
 
 def matmul(a: Words, b: Words, count: int) -> list[Array]:
@@ -111,29 +125,29 @@ def matmul(a: Words, b: Words, count: int) -> list[Array]:
     a, b = [x * (balance * used) for x in a], [x * (used / balance).T for x in b]
     rows, columns = power_of_two(_largest(a[0], 1)), power_of_two(_largest(b[0], 0))
     bits, depth = _slicing(a[0].shape[1], count)
-    a_slices, a_rests = _slices([x / rows for x in a], bits, depth)
-    b_slices, b_rests = _slices([x / columns for x in b], bits, depth)
-    terms = []
-    for level in range(depth):
-        terms.append(sum((a_slices[i] @ b_slices[level - i] for i in range(level)), a_slices[level] @ b_slices[0]))
-    terms.append(sum((a_slices[i] @ b_rests[depth - i] for i in range(depth)), a_rests[depth] @ b_rests[0]))
+    (a_slices, a_rests), (b_slices, b_rests) = _slices(a, rows, bits, depth), _slices(b, columns, bits, depth)
+    # Products on one grid add up exactly. The last term gathers all the finer ones, and alone is rounded.
+    terms = [_level(a_slices, b_slices, level, level + 1) for level in range(depth)]
+    terms.append(_level(a_slices, b_rests, depth, depth) + _level(a_rests[depth:], b_rests, 0, 1))
     return [word * rows * columns for word in distil(terms, count)]
 
 
 def gram(a: Words, count: int) -> list[Array]:
     """AᵀA, a block of rows at a time and at half the cost of a general product."""
-    total: list[Array] = [np.zeros((a[0].shape[1],) * 2)]
-    for start in range(0, len(a[0]), _GRAM_ROWS):
+    rows, size = a[0].shape
+    bits, depth = _slicing(min(rows, _GRAM_ROWS), count)
+    space = np.empty((2, depth + 1, min(rows, _GRAM_ROWS), size))
+    total: list[Array] = [np.zeros((size, size))]
+    for start in range(0, rows, _GRAM_ROWS):
         block = [x[start : start + _GRAM_ROWS] for x in a]
         scale = power_of_two(_largest(block[0], 0))
-        bits, depth = _slicing(len(block[0]), count)
-        slices, rests = _slices([x / scale for x in block], bits, depth)
+        slices, rests = _slices(block, scale, bits, depth, space)
         terms = []
         for level in range(depth + 1):
-            # The last level gathers every remaining product, and is the only one that rounds.
             partners, half = (slices if level < depth else rests), (level + 1) // 2
-            cross = sum((slices[i].T @ partners[level - i] for i in range(half)), np.zeros_like(total[0]))
-            square = partners[half].T @ partners[half] if level % 2 == 0 or level == depth else 0.0
+            cross = _level(slices.swapaxes(1, 2), partners, level, half)
+            has_square = (level % 2 == 0 or level == depth) and half < len(partners)
+            square = partners[half].T @ partners[half] if has_square else 0.0
             terms.append((cross + cross.T + square) * scale * scale.T)
         total = add(total, terms, count)
     return total

@@ -125,7 +125,7 @@ def summarise(design: Design, y: Array, noise: Noise, words: int) -> Summary:
     require_room(design.size, words)
     # One sd for all rows is applied to the sums instead of to every entry.
     weights = None if noise.constant_sd else noise
-    step = max(len(y), 1) if noise.cov is not None else min(max(2**18 // design.size, 2048), 8192)
+    step = max(len(y), 1) if noise.cov is not None else min(max(2**18 // design.size // 2048, 1), 4) * 2048
     reduce = _plain if words == 1 else _wide
     summary = reduce(design, y, weights, [slice(i, i + step) for i in range(0, max(len(y), 1), step)], words)
     if noise.constant_sd:

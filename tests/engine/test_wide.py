@@ -41,6 +41,15 @@ def test_products_match_rational_arithmetic_whatever_the_units(seed, count):
         assert (abs(exactly(got) - x.T @ x) / np.outer(lengths, lengths)).max() < rounding_unit(count)
 
 
+@given(seeds, words)
+def test_products_of_plain_doubles(seed, count):
+    rng = np.random.default_rng(seed)
+    a = widen(rng.normal(size=(9, 4)) * 10.0 ** rng.integers(-rng.integers(12), 1, (9, 4)), count)
+    x = exactly(a)
+    for got in (gram(a), a.T @ a):
+        assert abs(exactly(got) - x.T @ x).max() < rounding_unit(count) * (x * x).sum()
+
+
 @pytest.mark.parametrize("count", [2, 3])
 def test_long_sums_of_equal_terms_stay_within_the_unit(count):
     a = widen(np.full((9000, 1), 0.1), count) / 7
