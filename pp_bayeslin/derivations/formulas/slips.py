@@ -159,14 +159,14 @@ def _candidates(quantity: str) -> Iterator[tuple[Slip, ...]]:
 
 def _reproduces(quantity: str, outputs: Sequence[str], tried: Attempt, slips: Sequence[Slip]) -> bool:
     n, size, _ = tried.problem.shape
+    if any(slip.code == "elementwise_inverse" for slip in slips) and not tried.problem.prior_cov.all():
+        return tried.fault is not None  # it divided by zero, so what came back depends on the solver
     if n < size and any(slip.pieces.get("precision") is _lost for slip in slips):
         return tried.fault is not None  # A is singular, so what came back is rounding error
     with np.errstate(all="ignore"):
         try:
             theirs = formula(quantity, tried.problem, slips)
         except np.linalg.LinAlgError:
-            return False
-        if "cov" in theirs and not np.isfinite(theirs["cov"]).all():
             return False
         right = tried.problem.expected(quantity)
         return all(error(name, tried.got[name], right | {name: theirs[name]}) <= TOLERANCE for name in outputs)
