@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from analytic.arrays import whole_number
 from analytic.errors import InputError
 from pp_bayeslin.cli.model import add_json_argument, add_model_arguments, check_output, open_model, read_new_rows
 from pp_bayeslin.cli.output import console, emit_json, tell
-from pp_bayeslin.cli.posterior import describe, predict, show_posterior
+from pp_bayeslin.cli.posterior import describe, show_posterior
 from pp_bayeslin.cli.process import STATUS
 
 if TYPE_CHECKING:
@@ -29,9 +30,10 @@ _FOR_SAMPLING = ("sampler", "draws", "chains", "form")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model_arguments(parser)
+    add_model_arguments(parser, required=False)
+    parser.add_argument("--target", metavar="NAME", help="in place of DATA and its model: one of `pp-bayeslin targets`")
     add = parser.add_argument_group("sampling").add_argument
-    add("--sampler", metavar="NAME", help="nuts (the default), advi, ...; an unknown name lists them all")
+    add("--sampler", metavar="NAME", help="nuts (the default), advi, another that `bench` knows, or module:function")
     add("--draws", type=int, metavar="N", help="draws in each chain (default: 1000)")
     add("--chains", type=int, metavar="N", help="chains (default: 4)")
     add("--seed", type=int, metavar="N", help="the same seed gives the same result (default: random, and printed)")
@@ -63,12 +65,24 @@ def _variables(pairs: list[str]) -> dict[str, str | list[str]]:
 
 
 def _refuse_early(args: argparse.Namespace) -> None:
+    if args.target is None and None in (args.data, args.formula):
+        raise InputError("check needs DATA and --formula, as in: pp-bayeslin check data.csv --formula 'y ~ x'")
+    if args.target is not None and any([args.data, args.formula, args.prior, args.noise_sd, args.predict]):
+        raise InputError("--target brings its own data and model; leave out DATA, --formula, the priors and --predict")
+    _variables(args.var or [])
     if args.files and (given := [name for name in _FOR_SAMPLING if getattr(args, name) is not None]):
         raise InputError(f"--{given[0]} is for sampling, so it cannot go with --from, which reads finished draws")
     if not args.files and (args.var or args.layout):
         raise InputError("--var and --layout describe files of draws, so they need --from FILE")
     if not 0 < args.alpha < 1:
         raise InputError(f"--alpha must be a probability between 0 and 1, such as 0.01, but it is {args.alpha:g}")
+    for name, least, most in (("draws", 4, 10**7), ("chains", 1, 1000), ("seed", 0, 10**18)):
+        if getattr(args, name) is not None:
+            whole_number(getattr(args, name), f"--{name}", least, most)
+    if args.sampler is not None:
+        from pp_bayeslin.samplers import require_sampler
+
+        require_sampler(args.sampler)
     if args.report is not None:
         check_output(args.report, "--report", [args.data, args.predict, *(args.files or ())])
 
@@ -79,7 +93,8 @@ def _judge_files(args: argparse.Namespace, exact: Any, new: pd.DataFrame | None)
 
     predictives = [] if new is None else [exact.predict_f(new), exact.predict_y(new)]
     wanted = {name: shape for answer in (exact, *predictives) for name, shape in answer.drawable.items()}
-    draws = read_draws(args.files, wanted, var=_variables(args.var or []), layout=args.layout, names={"w": exact.names})
+    names = {"w": exact.names} if "w" in wanted else None
+    draws = read_draws(args.files, wanted, var=_variables(args.var or []), layout=args.layout, names=names)
     held = [answer for answer in (exact, *predictives) if answer.drawable.keys() & draws.values.keys()]
     result = validate(draws, held, args.alpha)
     if absent := [name for answer in (exact, *predictives) if answer not in held for name in answer.drawable]:
@@ -88,25 +103,15 @@ def _judge_files(args: argparse.Namespace, exact: Any, new: pd.DataFrame | None)
     return result
 
 
-def _sample(args: argparse.Namespace, model: Any, X: pd.DataFrame, y: pd.Series, new: pd.DataFrame | None) -> Result:
-    tell(f"Sampling with {args.sampler or 'nuts'}, seed {args.seed} ...")
+def _sample(args: argparse.Namespace, model: Any, X: Any, y: Any, **options: Any) -> Result:
+    tell(f"Sampling with {args.sampler}, seed {args.seed} ...")
     from pp_bayeslin.checking import check
 
-    at = X.iloc[np.unique(np.linspace(0, len(X) - 1, _PROBES).astype(int))] if new is None else new
-    options = {name: getattr(args, name) for name in _FOR_SAMPLING if getattr(args, name) is not None}
-    watched = console(stderr=True).is_terminal
-    result = check(model, X, y, X_new=at, seed=args.seed, alpha=args.alpha, progress=watched, **options)
-    if new is None:
-        note = f"f_new and y_new are predictions at rows {', '.join(map(str, at.index))} of the data."
-        return replace(result, notes=(*result.notes, note))
-    return result
+    options |= {name: getattr(args, name) for name in _FOR_SAMPLING if getattr(args, name) is not None}
+    return check(model, X, y, seed=args.seed, alpha=args.alpha, progress=console(stderr=True).is_terminal, **options)
 
 
-def run(args: argparse.Namespace) -> int:
-    _refuse_early(args)
-    _variables(args.var or [])
-    if args.seed is None and not args.files:
-        args.seed = secrets.randbelow(10**6)
+def _check_regression(args: argparse.Namespace) -> tuple[Result, dict[str, Any]]:
     with open_model(args) as regression:
         new = None if args.predict is None else read_new_rows(args, regression)
         if new is not None and len(new) > MOST_NEW_ROWS:
@@ -114,24 +119,44 @@ def run(args: argparse.Namespace) -> int:
                 f"--predict has {len(new):,} rows, but check judges their joint distribution, and the limit is "
                 f"{MOST_NEW_ROWS:,}. A few rows test a sampler as well; `fit` predicts at any number"
             )
-        exact = regression.fit()
         rows = None if args.files else regression.training.whole()
-    fitted = describe(regression, exact)
-    result = _judge_files(args, exact, new) if rows is None else _sample(args, regression.model, *rows, new)
+        exact = regression.fit()
+    fitted = describe(regression, exact, new)
+    if not args.json:
+        show_posterior(console(), fitted)
+        console().print()
+    if rows is None:
+        return _judge_files(args, exact, new), fitted
+    X, y = rows
+    at = X.iloc[np.unique(np.linspace(0, len(X) - 1, _PROBES).astype(int))] if new is None else new
+    result = _sample(args, regression.model, X, y, X_new=at)
+    note = f"f_new and y_new are predictions at rows {', '.join(map(str, at.index))} of the data."
+    return replace(result, notes=(*result.notes, note)) if new is None else result, fitted
+
+
+def _check_target(args: argparse.Namespace) -> tuple[Result, dict[str, Any]]:
+    from pp_bayeslin.targets import get_target
+    from pp_bayeslin.targets.export import describe_exact
+
+    target = get_target(args.target)
+    if args.files:
+        return _judge_files(args, target.exact, None), describe_exact(target)
+    return _sample(args, target.model, target.X, target.y, form=target.form), describe_exact(target)
+
+
+def run(args: argparse.Namespace) -> int:
+    _refuse_early(args)
+    if not args.files:
+        args.sampler = args.sampler or "nuts"
+        args.seed = secrets.randbelow(10**6) if args.seed is None else args.seed
+    result, exact = _check_regression(args) if args.target is None else _check_target(args)
     if args.json:
-        fitted |= {} if new is None else {"predictions": predict(regression, exact, new)}
-        sampler = None if args.files else args.sampler or "nuts"
-        emit_json({**result.to_dict(), "sampler": sampler, "seed": args.seed, "exact": fitted})
+        emit_json({**result.to_dict(), "sampler": args.sampler, "seed": args.seed, "exact": exact})
     else:
-        out = console()
-        show_posterior(out, fitted)
-        out.print()
-        out.print(result)
+        console().print(result)
     if args.report is not None:
         from pp_bayeslin.reports import write_report
 
-        write_report(
-            result, args.report, title=f"{args.formula}, {'draws from files' if args.files else args.sampler or 'nuts'}"
-        )
+        write_report(result, args.report, title=f"{args.target or args.formula}, {args.sampler or 'draws from files'}")
         tell(f"Wrote {args.report}")
     return STATUS[result.verdict]

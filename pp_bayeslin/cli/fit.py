@@ -5,14 +5,7 @@ import argparse
 from analytic.errors import InputError
 from pp_bayeslin.cli.model import add_json_argument, add_model_arguments, check_output, open_model, read_new_rows
 from pp_bayeslin.cli.output import console, emit_json, tell
-from pp_bayeslin.cli.posterior import (
-    describe,
-    predict,
-    show_posterior,
-    show_predictions,
-    weighty_defaults,
-    write_predictions,
-)
+from pp_bayeslin.cli.posterior import describe, show_posterior, show_predictions, write_predictions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,15 +23,10 @@ def run(args: argparse.Namespace) -> int:
     with open_model(args) as regression:
         new = None if args.predict is None else read_new_rows(args, regression)
         exact = regression.fit()
-    fitted = describe(regression, exact)
-    for note in weighty_defaults(regression, exact):
-        fitted["notes"].append(note)
-        tell(f"note: {note}")
-    if new is not None:
-        fitted["predictions"] = predict(regression, exact, new)
-        if args.output is not None:
-            write_predictions(args.output, new, fitted["predictions"])
-            tell(f"Wrote {args.output}")
+    fitted = describe(regression, exact, new)
+    if args.output is not None:
+        write_predictions(args.output, new, fitted["predictions"])
+        tell(f"Wrote {args.output}")
     if args.json:
         emit_json(fitted)
     else:

@@ -82,7 +82,7 @@ def read_new_rows(args: argparse.Namespace, regression: Regression) -> pd.DataFr
     from pp_bayeslin.data.tables import open_table
 
     features = regression.training.features
-    with open_table(args.predict, _dialect(args, False)) as table:
+    with open_table(args.predict, _dialect(args, False), expected=" ".join(features.columns)) as table:
         rows = features.read(table, args.drop_missing)
     for block in features.split(rows):
         features.design(block, table.label)

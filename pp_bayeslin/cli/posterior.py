@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pp_bayeslin.cli.output import printable, table
+from pp_bayeslin.cli.output import printable, table, tell
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,12 +26,16 @@ def _moments(distribution: Any) -> dict[str, Any]:
     return dict(zip(_MOMENTS, (distribution.mean, distribution.sd, *distribution.interval(_PROBABILITY)), strict=True))
 
 
-def describe(regression: Regression, exact: Any) -> dict[str, Any]:
+def describe(regression: Regression, exact: Any, new: pd.DataFrame | None = None) -> dict[str, Any]:
+    """What `fit --json` prints."""
     from pp_bayeslin.data.priors import spell_scale
 
     names, beliefs = regression.training.features.names(), regression.beliefs
     defaults = [name for name, belief in zip(names, beliefs, strict=True) if belief.is_default]
     priors = {name: spell_scale(prior) for name, prior in regression.model.unknowns.items()}
+    remarks = _weighty_defaults(regression, exact)
+    for note in remarks:
+        tell(f"note: {note}")
     return {
         "formula": regression.training.features.formula,
         "rows": regression.training.spool.rows,
@@ -44,24 +48,25 @@ def describe(regression: Regression, exact: Any) -> dict[str, Any]:
         "prior": [str(belief) for belief in beliefs],
         "noise_sd": spell_scale(regression.noise_sd),
         "defaults": defaults + ["noise_sd"] * regression.noise_is_default,
-        "notes": regression.training.notes,
+        "notes": regression.training.notes + remarks,
+        "predictions": None if new is None else _predict(regression, exact, new),
     }
 
 
-def weighty_defaults(regression: Regression, exact: Any) -> list[str]:
+def _weighty_defaults(regression: Regression, exact: Any) -> list[str]:
     """A default prior is meant to say next to nothing. The user is told where it does not."""
     from pp_bayeslin.data.wording import listing
 
     felt = [
         name
         for name, belief, mean, sd in zip(exact.names, regression.beliefs, exact.mean, exact.sd, strict=True)
-        if belief.is_default and max(3 * sd, abs(mean - belief.mean) / 2) > belief.sd  # type: ignore[operator]
+        if belief.is_default and max(3 * sd, abs(mean - belief.mean) / 2) > belief.sd
     ]
     cause = "the data say little about them, or columns are nearly collinear. Consider --prior."
     return [f"The default priors shape the posterior of {listing(felt, 6)}: {cause}"] if felt else []
 
 
-def predict(regression: Regression, exact: Any, rows: pd.DataFrame) -> dict[str, Any]:
+def _predict(regression: Regression, exact: Any, rows: pd.DataFrame) -> dict[str, Any]:
     """The marginals of f* and y* at each new row."""
 
     def marginals(predictive: Any) -> dict[str, Any]:

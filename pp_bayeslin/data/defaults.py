@@ -11,6 +11,7 @@ import numpy as np
 
 from analytic.arrays import Array
 from analytic.distributions.scales import Exponential
+from analytic.errors import InputError
 from pp_bayeslin.data.priors import Belief
 
 _WIDTH = 2.5
@@ -26,6 +27,7 @@ class Sizes:
     high: Array
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def measure(blocks: Iterable[Array]) -> Sizes:
     """One pass, merging the blocks' sums of squares about their own means (Chan, Golub and LeVeque 1983)."""
     rows, mean, root, low, high = 0, np.zeros(()), np.zeros(()), np.array(np.inf), np.array(-np.inf)
@@ -41,6 +43,8 @@ def measure(blocks: Iterable[Array]) -> Sizes:
 
 def _tidy(value: float, unit: float | None = None) -> float:
     """Rounded to the third digit of `unit`, so that the prior that is printed is exactly the one that is used."""
+    if not 1e-300 < (unit or value) < 1e300:
+        raise InputError("the data are too extreme in size to scale a default prior to them; change their units")
     return round(float(value), 2 - int(np.floor(np.log10(unit or value)))) + 0.0
 
 
@@ -49,9 +53,10 @@ def _spread_of_y(sizes: Sizes) -> float:
 
 
 def default_noise(sizes: Sizes) -> Exponential:
-    return Exponential(rate=_tidy(1 / _spread_of_y(sizes)))
+    return Exponential(_tidy(1 / _spread_of_y(sizes)))
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def default_weights(sizes: Sizes, intercept: int | None) -> list[Belief]:
     """A weight may move y by 2.5 of its sds for one sd of its column."""
     mean, sd, y_mean = sizes.mean[:-1], sizes.sd[:-1], sizes.mean[-1]

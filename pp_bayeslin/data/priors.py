@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 from analytic.distributions import scales
 from analytic.distributions.scales import ScalePrior
@@ -98,9 +99,9 @@ def _scale(node: ast.expr) -> float | ScalePrior:
     if typed not in _SCALE_NAMES:
         hint = suggestion("half_" + typed if "half" + typed in _SCALE_NAMES else typed, SCALE_PRIORS)
         raise InputError(f"{quoted(typed)} is not a prior on a scale.{hint} Use a number or {', '.join(SCALE_PRIORS)}")
-    kind = SCALE_PRIORS[_SCALE_NAMES[typed]]
+    kind: Any = SCALE_PRIORS[_SCALE_NAMES[typed]]
     wanted = [field.name for field in fields(kind) if field.name != "name"]
-    return kind(*map(_number, _arguments(node, _SCALE_NAMES[typed], wanted)))  # type: ignore[arg-type]
+    return kind(*map(_number, _arguments(node, _SCALE_NAMES[typed], wanted)))
 
 
 def parse_noise(text: str) -> float | ScalePrior:

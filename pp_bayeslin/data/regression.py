@@ -33,9 +33,15 @@ class Regression:
     def fit(self) -> Any:
         """The exact posterior, in bounded memory."""
         rows, weights = self.training.spool.rows, len(self.training.features.names())
-        if rows * weights <= MOST_IN_MEMORY or rows <= weights:
-            return self.model.fit(*self.training.whole())
-        return self.model.fit(self.training.chunks("Fitting"))
+        try:
+            if rows * weights <= MOST_IN_MEMORY or rows <= weights:
+                return self.model.fit(*self.training.whole())
+            return self.model.fit(self.training.chunks("Fitting"))
+        except InputError as error:
+            if self.noise_is_default and "noise_sd going to 0" in str(error):
+                cause = "the formula fits the rows exactly, so they cannot tell the noise; give --noise-sd a number"
+                raise InputError(f"{cause}. Under the default prior, {error}") from None
+            raise
 
 
 def _as_prior(beliefs: Sequence[Belief]) -> Normal | Flat:
@@ -61,7 +67,10 @@ def open_regression(
     parsed = [parse_prior(text) for text in texts] if in_words else []
     noise_sd = parse_noise(noise_sd) if isinstance(noise_sd, str) else noise_sd
     noise_is_default = noise_sd is None and not hasattr(prior, "variance_prior")
-    with open_table(data, dialect) as table, train(formula, table, drop_missing, progress) as training:
+    with (
+        open_table(data, dialect, expected=str(formula)) as table,
+        train(formula, table, drop_missing, progress) as training,
+    ):
         features = training.features
         given = assign(parsed, features.names(), features.terms) if in_words else []
         # Even with no default to scale, this pass finds a bad row while its number in the file is known.

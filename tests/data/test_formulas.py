@@ -125,6 +125,7 @@ MANY = pd.DataFrame({"a": np.arange(200), "b": np.arange(200), "y": 1.0})
         ("y ~ x", DATA.assign(x=[f"{x:.2f} kg" for x in DATA.x]), "looks like numbers"),
         ("y ~ k", DATA.astype({"k": str}), "whole numbers stored as text"),
         ("y ~ x", DATA.assign(x=np.inf), "infinity"),
+        ("y ~ x", DATA.assign(x=DATA.x * 1e-300, y=DATA.y * 1e100), "change their units"),
         ("y ~ x", DATA.to_numpy(), "must be a DataFrame"),
         ("y ~ poly(k, 3)", DATA, "distinct values, which is 3"),
         ("y ~ poly(x, 10**9)", DATA, "degree must be a whole number from 1 to 100"),

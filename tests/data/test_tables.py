@@ -94,6 +94,8 @@ def test_real_tables_as_a_german_spreadsheet_saves_them(reference, name):
     ("text", "expected"),
     [
         ("x\n1,5\n2,5\n", {"x": [1.5, 2.5]}),
+        ("x\n1.234\n2.500\n", {"x": [1.234, 2.5]}),
+        ("x,y\n1,2\n3,4\n5,6\nSource: NOAA, 2020\n", {"x": [1, 3, 5], "y": [2, 4, 6]}),
         ("body mass\n1\n", {"body mass": [1]}),
         ("city\nNew York\nSan Jose\n", {"city": ["New York", "San Jose"]}),
         ("1,2\n3,4\n", {"V1": [1, 3], "V2": [2, 4]}),
@@ -178,6 +180,14 @@ def test_dates(cell):
     assert read(f"d,y\n{cell},1\n")["d"].tolist() == [pd.Timestamp(2024, 3, 14)]
 
 
+def test_an_empty_row_in_a_lone_column_is_a_missing_value():
+    np.testing.assert_array_equal(read("x\n\n1\n\n2\n\n")["x"], [1, np.nan, 2])
+
+
+def test_the_names_wanted_tell_a_wide_title_from_the_header():
+    assert read("Growth, spring\nx,y\n1,2\n3,4\n", columns=["y"]).to_dict("list") == {"y": [2, 4]}
+
+
 def test_nan_and_infinity_are_kept_for_the_validator():
     table = read("a,b\nnan,inf\n1,-inf\n,2\nNA,NA\n")
     np.testing.assert_array_equal(table, [[np.nan, np.inf], [1, -np.inf], [np.nan, 2], [np.nan, np.nan]])
@@ -231,7 +241,7 @@ def test_a_damaged_binary_file_gives_a_table_or_a_clear_error(form, where, damag
 
 
 ODD_LINES = ["", ",,", " , , ", "# no,1,2", "#7,1,2", "note", "note,,", "a,1", 'a, "1",2', '"a,b",1,2', '"a\nb",1,2']
-ODD_LINES += ["a,,", "a,x,2", '"a,1,2', 'a"b,1,2', "Total,1,2", "a,1,2,", '"a""b" ,1,2']
+ODD_LINES += ["a,,", "a,x,2", '"a,1,2', 'a"b,1,2', "Total,1,2", "Note: a,1,2", "a,1,2,", '"a""b" ,1,2']
 
 
 @settings(max_examples=40)

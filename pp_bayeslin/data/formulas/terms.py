@@ -58,7 +58,7 @@ def _tokens(formula: str) -> list[Token]:
 
 def _require_small(tree: Any, dot: int) -> None:
     """Bound each node's terms from those of its arguments, with no recursion, since formulas can be long."""
-    order, sizes = [tree], {}
+    order, sizes = [tree], dict[int, int]()
     for node in order:
         order += getattr(node, "args", [])
     for node in reversed(order):

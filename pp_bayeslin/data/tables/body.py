@@ -13,6 +13,7 @@ from pp_bayeslin.data.wording import counted, option, quoted
 _TOTAL = re.compile(
     r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|average|mean|合計|合计|итого):?", re.IGNORECASE
 )
+_FOOTNOTE = re.compile(r"(sources?|notes?|quelle|fuente|fonte) ?:", re.IGNORECASE)
 
 
 def _without_last(rows: Iterable[Row], count: int) -> Iterator[Row]:
@@ -32,10 +33,10 @@ def data_rows(grid: Grid, layout: Layout, label: str, skip_footer: int | None, n
     last = before
     for number, cells in _without_last(rows, skip_footer) if skip_footer else rows:
         # Lone text is a remark if no data follows it. In a narrow table, a gap must set it apart from a last row.
-        if width > 1 and (len(cells) < 2 or not cells[1]) and skip_footer is None:
+        if skip_footer is None and last[1] and (len(cells) < 2 or not cells[1] or ":" in cells[0]):
             lone = [cell for cell in cells if cell.strip()]
-            apart = remarks or number > last[0] + 1 or len(cells) < width - 1
-            if apart and len(lone) == 1 and not looks_like_value(lone[0]) and last[1]:
+            apart = width > 1 and (remarks or number > last[0] + 1 or len(cells) < width - 1)
+            if _FOOTNOTE.match(cells[0]) or (apart and len(lone) == 1 and not looks_like_value(lone[0])):
                 remarks.append((number, cells))
                 continue
         if remarks:
@@ -54,9 +55,19 @@ def data_rows(grid: Grid, layout: Layout, label: str, skip_footer: int | None, n
 
 
 def _filled(rows: Iterable[Row], layout: Layout, label: str, notes: list[str]) -> Iterator[Row]:
-    comments = []
+    comments: list[int] = []
+    gaps: list[Row] = []
+    started = False
     for number, cells in rows:
-        if number < layout.start or not cells:
+        if number < layout.start:
+            continue
+        if layout.width == 1:  # an empty row between two values is then a missing value
+            if not any(map(str.strip, cells)):
+                gaps += [(number, [""])] * started
+                continue
+            yield from gaps if looks_like_value(cells[0]) else ()
+            gaps, started = [], True
+        if not cells:
             continue
         if cells[0][:1] not in " \t\u00a0#":  # the usual row
             yield number, cells
@@ -75,7 +86,7 @@ def _fitted(row: Row, grid: Grid, width: int, label: str) -> Row:
         advice = (
             "Give every column a name"
             if grid.sep is None
-            else f"Look for a stray or missing {grid.sep!r}, or name the separator, as with {option('sep', ';')}"
+            else f"Look for a stray or missing {grid.sep!r}; --sep names the separator, --skip-footer cuts a footer"
         )
         raise InputError(
             f"{label}, row {number} has {counted(len(cells), 'cell')}, but the header has {width}. {advice}"

@@ -1,6 +1,6 @@
 """A text file or a workbook as numbered rows of text.
 
-Rows come from `csv`, Arrow and openpyxl, because pandas' parser pads a short row without a word and forgets line numbers.
+Text is split by `csv` and Arrow, because pandas' parser pads a short row without a word and forgets line numbers.
 """
 
 import csv
@@ -49,8 +49,8 @@ def _separator(lines: list[str]) -> str:
     lines = [line for line in lines if line.strip() and not line.startswith("#")]
     if len(lines) > 1 and not re.search("[,;\t|]", lines[0]):
         cells = [line.strip() for line in lines[1:]]
-        if all(re.fullmatch(r"[-+]?\d+(,\d+)?", cell) for cell in [*cells, "0"]) and not looks_like_value(lines[0]):
-            return ";"  # one column, whose commas are decimal marks
+        if all(re.fullmatch(r"[-+]?\d+([.,]\d+)*|NA", cell) for cell in cells) and not looks_like_value(lines[0]):
+            return "\t"  # one column, whose commas are decimal marks
 
     def agreement(sep: str) -> float:
         try:
@@ -65,7 +65,7 @@ def _separator(lines: list[str]) -> str:
             return 0  # one column of dates with times, or of labels
         return widths.count(width) + 0.5 * (widths[0] == width - 1) if width > 1 else 0
 
-    return max("\t;,| ", key=agreement) if any(map(agreement, "\t;,| ")) else ";"
+    return max("\t;,| ", key=agreement)
 
 
 def text_grid(file: IO[bytes], label: str, dialect: Dialect) -> Grid:

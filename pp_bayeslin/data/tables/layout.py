@@ -110,7 +110,17 @@ def _header(rows: list[Row], body: _Body) -> int | None:
     return found if found is not None or body.numeric else 0
 
 
-def find_layout(head: list[Row], sep: str | None, label: str, dialect: Dialect) -> Layout:
+def _best_named(rows: list[Row], at: int, body: _Body, expected: str) -> int:
+    """A title as wide as the table looks like a header above units; the names that the reader is after tell which."""
+
+    def hits(i: int) -> int:
+        return sum(bool(re.search(rf"(?<!\w){re.escape(tidy(c))}(?!\w)", expected)) for c in rows[i][1] if c)
+
+    last = next((i for i in range(at + 1, len(rows)) if body.holds_data(rows[i][1])), at + 1)
+    return max(range(at, last), key=hits) if last > at + 1 and not hits(at) else at
+
+
+def find_layout(head: list[Row], sep: str | None, label: str, dialect: Dialect, expected: str) -> Layout:
     filled = [(number, cells) for number, raw in head if (cells := _trimmed(raw))]
     usual = Counter(len(cells) for _, cells in filled[len(filled) // 2 :]).most_common(1)
     rows = [row for row in filled if row[0] == dialect.header_row or not is_comment(row[1], usual[0][0])]
@@ -119,6 +129,8 @@ def find_layout(head: list[Row], sep: str | None, label: str, dialect: Dialect) 
         raise InputError(f"{label} is empty" + (f" from row {dialect.header_row} on" if filled else ""))
     body = _Body([cells for _, cells in rows[len(rows) // 2 :]], dialect.missing)
     at = _header(rows, body) if dialect.header_row is None else 0 if dialect.header_row else None
+    if at is not None and dialect.header_row is None:
+        at = _best_named(rows, at, body, expected)
     notes = []
     if at is None:
         below = rows if dialect.header_row == 0 else [row for row in rows if body.holds_data(row[1])] or rows

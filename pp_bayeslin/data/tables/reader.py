@@ -62,11 +62,11 @@ class Table(ABC):
 
 
 class _GridTable(Table):
-    def __init__(self, grid: Grid, file: IO[bytes], size: int, label: str, dialect: Dialect) -> None:
+    def __init__(self, grid: Grid, file: IO[bytes], size: int, label: str, dialect: Dialect, expected: str) -> None:
         head = list(islice(grid.rows, HEAD + (dialect.header_row or 0)))
         grid.rows = chain(head, grid.rows)
         self._grid, self._file, self._size = grid, file, size
-        self._layout = layout = find_layout(head, grid.sep, label, dialect)
+        self._layout = layout = find_layout(head, grid.sep, label, dialect, expected)
         cells = (cell for number, row in head if number >= layout.start for cell in row)
         self._mark = decimal_mark(cells) if grid.sep else "."
         super().__init__(label, dialect, list(layout.positions), grid.notes + layout.notes)
@@ -147,8 +147,11 @@ class _ParquetTable(Table):
 
 
 @contextmanager
-def open_table(source: Any, dialect: Dialect, label: str = "data") -> Iterator[Table]:
-    """Open a file, whose first bytes tell its format, or a frame, which messages call `label`."""
+def open_table(source: Any, dialect: Dialect, label: str = "data", expected: str = "") -> Iterator[Table]:
+    """Open a file, whose first bytes tell its format, or a frame, which messages call `label`.
+
+    `expected` is any text that mentions the names wanted, such as a formula. It helps to tell the header from a title.
+    """
     if isinstance(source, Mapping) or hasattr(source, "columns"):
         try:
             frame = source.to_pandas() if hasattr(source, "to_pandas") else pd.DataFrame(source)
@@ -167,7 +170,7 @@ def open_table(source: Any, dialect: Dialect, label: str = "data") -> Iterator[T
             yield _ParquetTable(file, label, dialect)
         else:
             grid = (workbook_grid if start.startswith(b"PK\x03\x04") else text_grid)(file, label, dialect)
-            yield _GridTable(grid, file, size, label, dialect)
+            yield _GridTable(grid, file, size, label, dialect, expected)
 
 
 def read_table(
@@ -228,7 +231,7 @@ def read_table(
     1   2.5   31.0
     """
     dialect = Dialect(sep, decimal, encoding, sheet, header_row, skip_footer, dates, missing)  # type: ignore[arg-type]
-    with open_table(source, dialect) as table:
+    with open_table(source, dialect, expected=" ".join(columns or ())) as table:
         frame = pd.concat(table.chunks(table.columns if columns is None else columns, text), ignore_index=True)
     frame.attrs["notes"] = tuple(table.notes)
     return frame

@@ -1,0 +1,100 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+CHECK = "check data.csv --formula 'y ~ x + g' --prior 'normal(0, 10)' --noise-sd 0.5"
+
+
+@pytest.fixture
+def draws(book):
+    return np.random.default_rng(1).multivariate_normal(*book[1:], size=(4, 1000))
+
+
+@pytest.mark.parametrize(
+    ("length", "shrink", "verdict", "status"),
+    [(1000, 1, "pass", 0), (1000, 0.8, "fail", 1), (25, 1, "inconclusive", 3)],
+)
+def test_each_verdict_has_its_status(run, book, draws, length, shrink, verdict, status):
+    np.save("w.npy", (book[1] + shrink * (draws - book[1]))[:, :length])
+    outcome = run(f"{CHECK} --from w.npy --json")
+    assert (outcome.status, outcome.json["verdict"], bool(outcome.json["causes"])) == (status, verdict, status > 0)
+    assert {"version": 1, **outcome.json["exact"]} == run(f"{CHECK.replace('check', 'fit')} --json").json
+
+
+def test_names_layouts_and_a_report(run, draws):
+    pd.DataFrame(draws.reshape(-1, 3), columns=["a", "b[1,1]", "c"]).to_csv("draws.csv", sep=";", decimal=",")
+    outcome = run(f"{CHECK} --from draws.csv --var w=a,b[1,1],c --report out.html")
+    assert outcome.status == 0
+    assert "PASS" in outcome.out
+    assert "PASS" in Path("out.html").read_text("utf-8")
+    np.save("w.npy", draws.transpose(1, 0, 2))
+    assert run(f"{CHECK} --from w.npy --layout draw,chain,weight").status == 0
+
+
+def test_predictive_draws_are_judged_if_the_files_hold_them(run, draws):
+    f = draws @ np.array([[1, 0.5, 1], [1, 4, 0]]).T
+    np.savez("noiseless.npz", w=draws, y_rep=f)
+    assert run(f"{CHECK} --predict new.csv --from noiseless.npz --var y_new=y_rep").status == 1
+    outcome = run(f"{CHECK} --predict new.csv --from noiseless.npz --json")
+    assert outcome.status == 0
+    assert any("Not judged" in note and "y_new" in note for note in outcome.json["notes"])
+
+
+def test_draws_that_are_not_numbers_fail_in_valid_json(run, draws):
+    draws[0, 5] = np.nan, np.inf, 0
+    pd.DataFrame(draws.reshape(-1, 3), columns=["Intercept", "x", "g[T.b]"]).to_csv("draws.csv", index=False)
+    outcome = run(f"{CHECK} --from draws.csv --json")
+    assert (outcome.status, outcome.json["causes"]) == (1, ["non_finite"])
+
+
+@pytest.mark.parametrize("scale", ["--var noise_sd=sigma", ""])
+def test_cmdstans_chains_for_sblrc_pass(run, reference, scale):
+    chains = " ".join(f"'{path}'" for path in sorted(reference.glob("cmdstan/sblrc_warmup_*.csv")))
+    outcome = run(
+        f"check '{reference}/posteriordb/sblrc-blr/data.csv' --formula 'y ~ 0 + .' --prior 'normal(0, 10)' "
+        f"--noise-sd 'half_normal(10)' --from {chains} --var w=beta {scale} --json"
+    )
+    assert (outcome.status, outcome.json["chains"]) == (0, 4)
+    assert ("noise_sd" in [row["name"] for row in outcome.json["summary"]]) == bool(scale)
+    assert any("Not judged" in note and "noise_sd" in note for note in outcome.json["notes"]) != bool(scale)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--report no/such/out.html", "does not exist"),
+        ("--report data.csv", "would replace"),
+        ("--from w.npy --sampler nuts", "cannot go with --from"),
+        ("--var w=beta", "need --from"),
+        ("--from w.npy --var beta", "OURS=THEIRS"),
+        ("--from absent.csv", "absent.csv"),
+        ("--alpha 1", "between 0 and 1"),
+        ("--draws 0", "draws"),
+        ("--seed -1", "seed"),
+        ("--sampler nust", "nuts"),
+        ("--target anything", "its own data"),
+    ],
+)
+def test_bad_input_is_refused_before_any_sampling(run, data, options, cause):
+    outcome = run(f"{CHECK} {options}")
+    assert outcome.status == 2
+    assert cause in outcome.err
+    assert "Sampling" not in outcome.err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("sampler", "status"), [("nuts", 0), ("advi", 1)])
+def test_diabetes_with_all_ten_raw_predictors(run, reference, sampler, status):
+    outcome = run(f"check '{reference}/real/diabetes.csv' --formula 'y ~ .' --sampler {sampler} --seed 1 --json")
+    assert (outcome.status, len(outcome.json["exact"]["names"])) == (status, 11)
+    assert {row["variable"] for row in outcome.json["summary"]} == {"w", "noise_sd", "f_new", "y_new"}
+
+
+@pytest.mark.slow
+def test_the_demo_shows_a_pass_and_an_honest_mean_field_failure(run):
+    outcome = run("demo --json")
+    nuts, advi = (outcome.json["results"][name] for name in ("nuts", "advi"))
+    assert (outcome.status, nuts["verdict"], advi["verdict"], advi["causes"][0]) == (0, "pass", "fail", "mean_field")
+    assert all(row["sd"] < row["exact_sd"] for row in advi["summary"] if row["variable"] == "w")

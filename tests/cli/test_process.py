@@ -1,0 +1,105 @@
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from pp_bayeslin.cli import fit
+from pp_bayeslin.cli.output import emit_json
+
+FIT = "fit data.csv --formula y~x"
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and libc")
+
+
+def imported_by(*words):
+    code = "import sys; from pp_bayeslin.cli import main; print(main(sys.argv[1:]), *sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, check=True)
+    status, *modules = done.stdout.splitlines()[-1].split()
+    assert status == "0"
+    return set(modules)
+
+
+@pytest.mark.parametrize("words", [["--help"], ["check", "--help"]])
+def test_help_imports_nothing_heavy(words):
+    assert not imported_by(*words) & {"pandas", "rich", "scipy.linalg", "pymc", "arviz", "matplotlib"}
+
+
+def test_fit_never_imports_pymc(data):
+    assert not imported_by(*FIT.split(), "--predict", "new.csv") & {"pymc", "pytensor", "arviz", "matplotlib"}
+
+
+@posix
+def test_json_is_alone_on_standard_output(run, monkeypatch):
+    def chatter(args):
+        print("from Python")
+        os.write(1, b"from a descriptor\n")
+        ctypes.CDLL(None).printf(b"from C\n")
+        subprocess.run(["echo", "from a child"], check=True)
+        emit_json({"x": [float("inf"), 1.5]})
+        return 0
+
+    monkeypatch.setattr(fit, "run", chatter)
+    outcome = run(f"{FIT} --json")
+    assert outcome.json == {"version": 1, "x": [None, 1.5]}
+    assert outcome.err.count("from ") == 4
+
+
+@pytest.mark.parametrize("error", [ValueError("a bug"), SystemExit(1), BrokenPipeError()])
+def test_a_crash_is_status_4_and_never_a_verdict(run, monkeypatch, error):
+    def crash(args):
+        raise error
+
+    monkeypatch.setattr(fit, "run", crash)
+    outcome = run(f"{FIT} --json")
+    assert (outcome.status, outcome.json["status"], "Traceback" in outcome.err) == (4, 4, False)
+
+
+def test_a_sampler_cannot_swallow_ctrl_c(run, monkeypatch):
+    def stubborn(args):
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            return 0
+
+    monkeypatch.setattr(fit, "run", stubborn)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts out deaf to it
+    try:
+        assert run(FIT).status == 130
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+@posix
+def test_a_closed_pipe_does_not_change_the_status(data):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([sys.executable, "-m", "pp_bayeslin", *FIT.split()], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+@posix
+@pytest.mark.slow
+@pytest.mark.parametrize(("send", "number"), [("killpg", signal.SIGINT), ("kill", signal.SIGTERM)])
+def test_interrupted_sampling_leaves_no_process_and_no_file(data, tmp_path, send, number):
+    words = "check data.csv --formula y~x --noise-sd 1 --draws 1000000 --report out.html".split()  # noqa: SIM905
+    code = (
+        "import signal, sys, pymc; from pp_bayeslin.cli import main; signal.signal(2, signal.default_int_handler)\n"
+        "sample, started = pymc.sample, lambda **_: open('started', 'w').close()\n"
+        "pymc.sample = lambda *a, **k: sample(*a, **{**k, 'callback': started, 'cores': 2})\n"
+        "sys.exit(main(sys.argv[1:]))"
+    )
+    process = subprocess.Popen([sys.executable, "-c", code, *words], start_new_session=True, stderr=subprocess.PIPE)
+    try:
+        while process.poll() is None and not (tmp_path / "started").exists():
+            time.sleep(0.1)
+        getattr(os, send)(process.pid, number)
+        errors = process.communicate(timeout=60)[1]  # returns only once every worker has let go of the pipe
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+    assert (process.returncode, b"Traceback" in errors) == (128 + number, False)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["data.csv", "new.csv", "started"]
