@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from analytic.arrays import Array, positive
+from analytic.arrays import Array, finite
 from analytic.data.noise import Noise
 from analytic.distributions.scales import ScalePrior
 from analytic.errors import InputError
@@ -38,10 +38,10 @@ def name_unknowns(noise: Noise, places: Iterable[tuple[str, ScalePrior]]) -> dic
 
 
 def read_scales(unknowns: Mapping[str, ScalePrior], scales: Mapping[str, Any]) -> dict[ScalePrior, float]:
-    """Values for all of a model's unknowns, given by name."""
+    """Values for all of a model's unknowns, given by name. The model that takes them checks their signs."""
     if set(scales) != set(unknowns):
         raise InputError(f"give a value for each of the model's unknowns, {list(unknowns)}; got {list(scales)}")
-    return {unknowns[name]: float(positive(value, name)) for name, value in scales.items()}
+    return {unknowns[name]: float(finite(value, name, 0)) for name, value in scales.items()}
 
 
 def draw_scales(unknowns: Mapping[str, ScalePrior], rng: np.random.Generator) -> dict[str, float]:

@@ -28,7 +28,7 @@ class Distribution(Protocol):
 
     @property
     def sd(self) -> Array:
-        """The standard deviations: 0 for a fixed coordinate, infinite where the variance does not exist."""
+        """The standard deviations: 0 for a fixed coordinate, not finite where the tails are too heavy."""
 
     @property
     def cov(self) -> Array:

@@ -54,7 +54,8 @@ class ScalePrior(ABC):
 
     def quantile(self, p: ArrayLike) -> Array:
         """The quantile function."""
-        return self._quantile(np.asarray(p, dtype=float))
+        with np.errstate(divide="ignore", over="ignore"):  # a very vague prior's quantiles lie beyond the doubles
+            return self._quantile(np.asarray(p, dtype=float))
 
     def _quantile(self, p: Array) -> Array:
         raise InputError(f"{self!r} is improper, so it has no quantiles and cannot be sampled")

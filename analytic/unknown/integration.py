@@ -21,7 +21,7 @@ from analytic.quadrature.axes import Unbounded
 from analytic.quadrature.grid import Unsettled, integrate
 from analytic.quadrature.modes import find_modes
 from analytic.unknown.family import Family, batches
-from analytic.unknown.scales import GridScales
+from analytic.unknown.scales import GridScales, integrable
 
 _MOST_OPERATIONS = 2e12
 _FEWEST_NODES, _MOST_NODES = {1: 300, 2: 2500, 3: 20_000}, 1_000_000
@@ -111,12 +111,13 @@ class Integration:
         self.typical = problem.known(self.typical_scales)
         self.rounding = self._rounding()
         self.digits = count_digits(self.integral.error + self.rounding)
+        # Three unknowns aim at five or six digits, so the warning comes a digit later than elsewhere.
         require_digits(self.digits + 1, "The integral over the scales", "Fix a scale, or give it a narrower prior.")
 
     def _highest_moment(self, axis: int, limit: float) -> float:
         """The grid must reach far enough for each sd that exists, and the sd of noise_var is a fourth moment."""
         needed = 4 if self.names[axis] == "noise_sd" else 2
-        return max(order for order in (0, 0.5, 1, 2, 4) if order < limit and order <= needed)
+        return max(order for order in (0, 0.5, 1, 2, 4) if integrable(order, limit) and order <= needed)
 
     def _scales(self, t: Array) -> Array:
         return np.stack([unbounded.scale(t[:, i]) for i, unbounded in enumerate(self._maps)], axis=1)
@@ -176,12 +177,12 @@ class Integration:
         """The heavy directions, and the power below which each scale has moments."""
         rays, limits = [], np.full(len(self.names), np.inf)
         for which in self._subsets():
-            if self._prior_decay(which, upwards=True) <= 4:
+            if self._prior_decay(which, upwards=True) < 5:
                 ray = self._ray(which, upwards=True)
                 if ray.decay <= 0:
                     raise self._improper(which, upwards=True)
                 limits[which] = np.minimum(limits[which], ray.decay / self._powers[which])
-                rays += [ray] * (ray.decay <= 4)
+                rays += [ray] * (ray.decay < 5)
         return rays, list(limits)
 
     def _rounding(self) -> float:

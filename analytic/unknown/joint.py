@@ -84,8 +84,10 @@ class WithScales(ABC):
         moments += zip(vector.names, vector.mean, vector.sd, strict=True)
         return tuple(
             f"{name} has no {'variance' if np.isfinite(mean) else 'mean or variance'}: its tail is too heavy"
-            for name, mean, sd in moments
             if np.isinf(sd)
+            else f"{name} has a variance, but its tail is too heavy to compute it"
+            for name, mean, sd in moments
+            if not np.isfinite(sd)
         )
 
     @property
@@ -155,7 +157,7 @@ class Joint(OwnJoint):
         cov = centred.T @ centred
         for vector in self._vectors:
             cov[: self._length, : self._length] = vector.cov
-        cov[np.isinf(self.sd)] = cov[:, np.isinf(self.sd)] = np.nan
+        cov[~np.isfinite(self.sd)] = cov[:, ~np.isfinite(self.sd)] = np.nan
         cov[np.diag_indices(len(cov))] = self.sd**2
         return frozen(cov)
 

@@ -17,7 +17,7 @@ from analytic.linalg.precision import count_digits, relative
 from analytic.quadrature.grid import TOLERANCE, Grid
 from analytic.unknown.family import Family, batches, log_diagonal, solve_lower
 from analytic.unknown.integration import Integration
-from analytic.unknown.scales import normal_score
+from analytic.unknown.scales import integrable, moment_or_why_not, normal_score
 
 _MOST_JOINT_NODES = 4000
 _KNOTS = 200
@@ -71,11 +71,11 @@ class Mixture(OwnJoint):
 
     @property
     def mean(self) -> Array:
-        return frozen(np.where(self._limits > 1, self._family.base + self._offset_and_sd[0], np.nan))
+        return frozen(np.where(integrable(1, self._limits), self._family.base + self._offset_and_sd[0], np.nan))
 
     @property
     def sd(self) -> Array:
-        return frozen(np.where(self._limits > 2, self._offset_and_sd[1], np.inf))
+        return frozen(moment_or_why_not(self._offset_and_sd[1], 2, self._limits))
 
     @cached_property
     def cov(self) -> Array:
@@ -87,7 +87,7 @@ class Mixture(OwnJoint):
             both = np.concatenate([root, (offset - self._offset_and_sd[0])[..., None]], axis=2)
             both = (both * np.sqrt(weights[rows])[:, None, None]).swapaxes(0, 1).reshape(size, -1)
             cov += both @ both.T
-        heavy = self._limits <= 2
+        heavy = ~integrable(2, self._limits)
         cov[heavy] = cov[:, heavy] = np.nan
         cov[np.diag_indices(size)] = self.sd**2
         return frozen(cov)
@@ -98,10 +98,10 @@ class Mixture(OwnJoint):
         family, integration, (offset, sd) = self._family, self._integration, self._offset_and_sd
         coarse, typical = self._moments_on(integration.integral.grids[-2]), family.typical
         (batch_offset,), (batch_sd,) = family.marginals(integration.typical_scales[None])
-        size = np.maximum(np.abs(typical.mean), np.where(self._limits > 2, sd, typical.sd))
+        size = np.maximum(np.abs(typical.mean), np.where(integrable(2, self._limits), sd, typical.sd))
         errors = (
-            relative(np.abs(offset - coarse[0]), size)[self._limits > 1],
-            relative(np.abs(sd - coarse[1]), sd)[self._limits > 2],
+            relative(np.abs(offset - coarse[0]), size)[integrable(1, self._limits)],
+            relative(np.abs(sd - coarse[1]), sd)[integrable(2, self._limits)],
             10 * relative(np.abs(family.base + batch_offset - typical.mean), size),
             10 * relative(np.abs(batch_sd - typical.sd), typical.sd),
         )
@@ -135,18 +135,27 @@ class Mixture(OwnJoint):
     def quantile(self, p: ArrayLike) -> Array:
         p, (weights, centres, sds) = probabilities(p, "p"), self._components
         flat, centre, unit = p.reshape(-1, 1), centres[weights.argmax()], sds[weights.argmax()]
-        side = np.where(flat > 0.5, -1.0, 1.0)
-        low, high = np.full((2, len(flat), len(centre)), [[[-100.0]], [[100.0]]])
-        for _ in range(54):  # bisection on an asinh scale, which reaches into any tail
-            middle = (low + high) / 2
-            below = side * (self._cdf(centre + unit * np.sinh(middle), side) - np.minimum(flat, 1 - flat)) < 0
-            low, high = np.where(below, middle, low), np.where(below, high, middle)
-        steps = np.where((flat * (1 - flat) == 0) & (unit > 0), -side * np.inf, np.sinh((low + high) / 2))
+        wanted = scipy.special.ndtri(flat) * np.ones(len(centre))
+        open_ = np.isfinite(wanted) & (unit > 0)
+        # Secant steps on the normal score, against an asinh scale that reaches into any tail, inside a bracket.
+        at, slope = np.arcsinh(np.where(open_, wanted, 0.0)), np.hypot(1, np.where(open_, wanted, 0.0))
+        low, high, before = np.full(at.shape, -150.0), np.full(at.shape, 150.0), None
+        for _ in range(200):
+            miss = np.where(open_, self._scores(centre + unit * np.sinh(at)) - wanted, 0.0)
+            low, high = np.where(miss < 0, at, low), np.where(miss > 0, at, high)
+            open_ &= (np.abs(miss) > 1e-13) & (high - low > 1e-14 * np.abs(at))
+            if not open_.any():
+                break
+            with np.errstate(all="ignore"):
+                slope = slope if before is None else (miss - before[1]) / (at - before[0])
+                before, step = (at, miss), at - miss / slope
+            at = np.where(open_, np.where((step > low) & (step < high), step, (low + high) / 2), at)
+        steps = np.where(np.isinf(wanted) & (unit > 0), wanted, np.sinh(at))
         return (self._family.base + centre + unit * steps).reshape(*p.shape, -1)
 
     def _scores(self, offsets: Array) -> Array:
         weights, centres, _ = self._components
-        side = np.where(offsets > weights @ centres, -1.0, 1.0)
+        side = np.where(offsets > centres[weights.argmax()], -1.0, 1.0)  # work from the nearer tail
         return side * scipy.special.ndtri(np.clip(self._cdf(offsets, side), 1e-300, 1 - 1e-16))
 
     def normal_scores(self, x: ArrayLike) -> Array:

@@ -17,6 +17,16 @@ from analytic.quadrature.grid import Grid, Integral
 from analytic.quadrature.modes import lattice
 
 
+def integrable(order: float, limit: Array | float) -> Array:
+    """Whether a moment exists with room to spare. One that barely does comes from beyond any grid's reach."""
+    return np.greater(limit, order + 0.2 * (order > 0))
+
+
+def moment_or_why_not(value: Array | float, order: float, limit: Array | float) -> Array:
+    """The value; inf if the moment does not exist, and NaN if it exists but cannot be integrated."""
+    return np.where(integrable(order, limit), value, np.where(np.greater(limit, order), np.nan, np.inf))
+
+
 def normal_score(p: Array) -> Array:
     """Φ⁻¹(p), at most 8 in size: a CDF held in a double says no more about its upper tail."""
     return scipy.special.ndtri(np.clip(p, 1e-15, 1 - 1e-15))
@@ -86,8 +96,7 @@ class ConjugateScales(Scales):
             return scipy.special.gammaincc(self.shape, self.scale / np.maximum(theta, 0))
 
     def from_uniforms(self, p: Array) -> Array:
-        with np.errstate(divide="ignore"):
-            return InverseGamma(self.shape, self.scale).quantile(p)
+        return InverseGamma(self.shape, self.scale).quantile(p)
 
     def logpdf(self, theta: Array) -> Array:
         return InverseGamma(self.shape, self.scale).logpdf(theta[..., 0])
@@ -113,10 +122,8 @@ class GridScales(Scales):
         return _SummedOut(self, tuple(keep))
 
     def moments(self, axis: int, power: float) -> tuple[float, float]:
-        if self.limits[axis] <= power:
-            return math.inf, math.inf
-        mean, sd = self.grid.moments(axis, power)
-        return mean, sd if self.limits[axis] > 2 * power else math.inf
+        (mean, sd), limit = self.grid.moments(axis, power), self.limits[axis]
+        return float(moment_or_why_not(mean, power, limit)), float(moment_or_why_not(sd, 2 * power, limit))
 
     def uniforms(self, theta: Array) -> Array:
         return self.grid.uniforms(theta)

@@ -89,6 +89,7 @@ def summary(exact):
         (an.Exponential(3), lambda s: 3 * mp.exp(-3 * s)),
         (an.Gamma(0.5, 1), lambda s: mp.exp(-s) / mp.sqrt(mp.pi * s)),
         (an.InverseGamma(2, 1), lambda s: mp.exp(-1 / s) / s**3),
+        (an.InverseGamma(0.001, 0.001), lambda s: 0.001**0.001 / mp.gamma(0.001) * mp.exp(-0.001 / s) / s**1.001),
         (an.LogNormal(1, 2), lambda s: mp.npdf(mp.log(s), 1, 2) / s),
         (an.Uniform(0.5, 1), lambda s: 2 * (0.5 <= s <= 1)),
         (an.HalfFlat(), lambda s: 1),
@@ -218,6 +219,12 @@ def test_moments_exist_exactly_where_those_of_student_t_do(df):
         assert_allclose(getattr(grid.predict_y(X_new), moment), getattr(closed.predict_y(X_new), moment), rtol=1e-8)
     assert_allclose(grid.interval(), closed.interval(), rtol=1e-8)
     assert grid.notes == closed.notes != ()
+
+
+def test_a_moment_that_barely_exists_is_not_guessed():
+    exact = an.LinearModel(an.Normal(0, sd=2), noise_sd=an.InverseGamma(0.001, 0.001)).fit(np.ones(4), y[:4])
+    assert np.isnan(exact.hyper["noise_var"].sd)
+    assert exact.notes == ("noise_var has a variance, but its tail is too heavy to compute it",)
 
 
 def test_a_length_scale_keeps_the_tail_of_its_prior():
