@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pp_bayeslin.targets import get_target
+
 CHECK = "check data.csv --formula 'y ~ x + g' --prior 'normal(0, 10)' --noise-sd 0.5"
 
 
@@ -47,6 +49,13 @@ def test_draws_that_are_not_numbers_fail_in_valid_json(run, draws):
     pd.DataFrame(draws.reshape(-1, 3), columns=["Intercept", "x", "g[T.b]"]).to_csv("draws.csv", index=False)
     outcome = run(f"{CHECK} --from draws.csv --json")
     assert (outcome.status, outcome.json["causes"]) == (1, ["non_finite"])
+
+
+def test_a_named_target_takes_the_place_of_the_model(run, data):
+    exact = get_target("correlated").exact
+    np.save("w.npy", exact.sample((4, 1000), seed=1))
+    outcome = run("check --target correlated --from w.npy --json")
+    assert (outcome.status, outcome.json["exact"]["mean"]) == (0, exact.mean.tolist())
 
 
 @pytest.mark.parametrize("scale", ["--var noise_sd=sigma", ""])

@@ -10,6 +10,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO, Any
@@ -68,10 +69,10 @@ def _separator(lines: list[str]) -> str:
     return max("\t;,| ", key=agreement)
 
 
-def text_grid(file: IO[bytes], label: str, dialect: Dialect) -> Grid:
+def text_grid(file: IO[bytes], label: str, dialect: Dialect, stack: ExitStack) -> Grid:
     encoding = dialect.encoding or encoding_of(file)
     file.seek(0)
-    text = io.TextIOWrapper(file, encoding, newline=None)
+    text = stack.enter_context(io.TextIOWrapper(file, encoding, newline=None))
     advice = f"If it is a table, name its encoding, as with {option('encoding', 'utf-16-le')}"
 
     def decoded() -> Iterator[str]:

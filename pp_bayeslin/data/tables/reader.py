@@ -89,7 +89,7 @@ class _GridTable(Table):
                     yield index, {name: plain[at[name]].combine_chunks() for name in names}
 
     def _note_progress(self) -> None:
-        self.progress = 1.0 if self._file.closed else self._file.tell() / self._size
+        self.progress = self._file.tell() / self._size
 
 
 def _cells(column: pd.Series) -> Any:
@@ -169,7 +169,8 @@ def open_table(source: Any, dialect: Dialect, label: str = "data", expected: str
         if start.startswith(b"PAR1") and not start[4:5].isalnum() and start[4:5] not in b",;\t _":
             yield _ParquetTable(file, label, dialect)
         else:
-            grid = (workbook_grid if start.startswith(b"PK\x03\x04") else text_grid)(file, label, dialect)
+            is_zip = start.startswith(b"PK\x03\x04")
+            grid = workbook_grid(file, label, dialect) if is_zip else text_grid(file, label, dialect, stack)
             yield _GridTable(grid, file, size, label, dialect, expected)
 
 
