@@ -1,37 +1,99 @@
 """The table of samplers, and running one."""
 
+import sys
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from contextlib import AbstractContextManager, redirect_stdout
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from analytic import InputError
 from pp_bayeslin.draws import Draws, read_draws
-from pp_bayeslin.samplers.job import Job
+from pp_bayeslin.samplers import user
+from pp_bayeslin.samplers.cmdstan import find_cmdstan
+from pp_bayeslin.samplers.job import Job, Output, Task
 
-#: Each name's module and function. The function takes a `Job`, and returns what `read_draws` reads, and notes.
-SAMPLERS = {"nuts": ("pymc_nuts", "nuts"), "advi": ("pymc_advi", "advi")}
+Sampler = str | Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The `module` here that has a function of the sampler's name, the `packages` it runs on, and their `extra`."""
+
+    module: str
+    packages: tuple[str, ...] = ("pymc", "pytensor")
+    extra: str | None = None
+
+
+SAMPLERS = {
+    **dict.fromkeys(("nuts", "hmc", "metropolis", "slice", "demetropolisz"), Entry("pymc_steps")),
+    "smc": Entry("pymc_smc"),
+    **dict.fromkeys(("advi", "fullrank_advi"), Entry("pymc_advi")),
+    "nutpie": Entry("external.nutpie", ("nutpie", "pymc", "pytensor"), "nutpie"),
+    "numpyro": Entry("external.jax_nuts", ("numpyro", "jax", "pymc"), "numpyro"),
+    "blackjax": Entry("external.jax_nuts", ("blackjax", "jax", "pymc"), "blackjax"),
+    "emcee": Entry("external.emcee", ("emcee",), "emcee"),
+    "stan": Entry("external.stan", ("cmdstanpy",), "stan"),
+    "exact": Entry("independent", ()),
+}
+
+
+def require_sampler(sampler: Sampler) -> None:
+    """Raise InputError if the name is unknown, its extra is not installed, or ``module:function`` is not found."""
+    if callable(sampler):
+        user.require_signature(sampler)
+    elif isinstance(sampler, str) and ":" in sampler:
+        user.find(sampler)
+    elif not isinstance(sampler, str) or sampler not in SAMPLERS:
+        raise InputError(
+            f"sampler must be one of {', '.join(SAMPLERS)}, or your own function as module:function; it is {sampler!r}"
+        )
+    elif (entry := SAMPLERS[sampler]).extra and not all(map(find_spec, entry.packages)):
+        raise InputError(f"the sampler {sampler} needs an extra: pip install 'pp-bayeslin[{entry.extra}]'")
+    elif sampler == "stan":
+        find_cmdstan()
+
+
+def load_sampler(sampler: Sampler) -> Callable[[Task], Output]:
+    """The sampler as a function of a task, with its libraries imported."""
+    require_sampler(sampler)
+    if callable(sampler) or sampler not in SAMPLERS:
+        return partial(user.run, sampler if callable(sampler) else user.find(sampler))
+    return getattr(import_module(f"{__package__}.{SAMPLERS[sampler].module}"), sampler)
+
+
+def quietly(progress: bool) -> AbstractContextManager[Any]:
+    """Keep a sampler off standard output, without importing PyMC for one that does not use it."""
+    if "pymc" not in sys.modules:
+        return redirect_stdout(sys.stderr)
+    from pp_bayeslin.compat.pymc import quiet
+
+    return quiet(progress)
+
+
+def read_output(
+    output: Output, wanted: Mapping[str, tuple[int, ...]], names: Mapping[str, tuple[str, ...]] | None = None
+) -> Draws:
+    """The draws of those `wanted` variables that the sampler gave; `names` labels the entries of vectors."""
+    layout = "chain,draw" if output.ensemble else None  # walkers may outnumber the draws
+    draws = read_draws(output.draws, wanted, names=names, layout=layout)
+    return replace(
+        draws,
+        notes=(*output.notes, *draws.notes),
+        ensemble=draws.ensemble or output.ensemble,
+        divergences=draws.divergences if output.divergences is None else output.divergences,
+    )
 
 
 def run_sampler(
-    sampler: str | Callable[..., Any],
+    sampler: Sampler,
     job: Job,
     wanted: Mapping[str, tuple[int, ...]],
     names: Mapping[str, tuple[str, ...]] | None = None,
 ) -> Draws:
-    """The draws of those `wanted` variables that the sampler gives; `names` labels the entries of vectors.
-
-    A callable is called as ``sampler(twin, draws=, chains=, seed=)``.
-    """
-    from pp_bayeslin.compat.pymc import quiet
-
-    if not callable(sampler) and not (isinstance(sampler, str) and sampler in SAMPLERS):
-        raise InputError(f"sampler must be a function or one of {', '.join(SAMPLERS)}, but it is {sampler!r}")
-    with quiet(job.progress):
-        if callable(sampler):
-            run, notes = sampler(job.twin, draws=job.draws, chains=job.chains, seed=job.seed), ()
-        else:
-            module, function = SAMPLERS[sampler]
-            run, notes = getattr(import_module(f"{__package__}.{module}"), function)(job)
-    draws = read_draws(run, wanted, names=names)
-    return replace(draws, notes=(*notes, *draws.notes))
+    """Sample a twin. A user's function is called as ``sampler(target, draws=, chains=, seed=)``."""
+    function = load_sampler(sampler)
+    with quietly(job.progress):
+        return read_output(function(job.task()), wanted, names)

@@ -1,0 +1,1 @@
+"""Samplers from libraries other than PyMC. Each needs an extra."""

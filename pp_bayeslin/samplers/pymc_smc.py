@@ -1,0 +1,48 @@
+"""PyMC's sequential Monte Carlo. Each "chain" is an independent population, and each draw one of its particles."""
+
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import scipy
+
+from analytic import InputError, LinearModel
+from pp_bayeslin.compat.pymc import pm
+from pp_bayeslin.samplers.job import Output, Task
+
+_NOTE = (
+    "SMC's particles are judged in the order that it leaves them, with relatives side by side, "
+    "and its independent populations stand for chains."
+)
+
+
+def smc(task: Task) -> Output:
+    target, model = task.target, task.target.model
+    flat = isinstance(model, LinearModel) and not model.weight_prior(target.X).proper
+    if flat or not all(prior.proper for prior in model.unknowns.values()):
+        raise InputError("smc starts from draws of the prior, so it cannot take an improper one")
+    cost, log_evidences = np.zeros((2, 1)), []
+
+    class Counted(pm.smc.kernels.IMH):  # type: ignore[name-defined]
+        def step(self) -> Any:
+            began = perf_counter()
+            stats = super().step()
+            # `n_steps` counts from 1, which in the first stage stands for evaluating the prior's draws.
+            cost[:, 0] += perf_counter() - began, self.draws * (self.n_steps - (self.iteration > 1))
+            if self.beta == 1:
+                log_evidences.append(self.log_marginal_likelihood)
+            return stats
+
+    run = pm.sample_smc(
+        task.draws,
+        kernel=Counted,
+        chains=task.chains,
+        cores=1,
+        model=target.twin,
+        random_seed=task.seed,
+        progressbar=task.progress,
+        compute_convergence_checks=False,
+    )
+    # Each population's estimate of the evidence is unbiased, and that of its logarithm is not.
+    log_evidence = float(scipy.special.logsumexp(log_evidences) - np.log(task.chains))
+    return Output(run, cost[0], cost[1], np.zeros(1), log_evidence, notes=(_NOTE,))
