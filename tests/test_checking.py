@@ -58,6 +58,19 @@ def test_a_sampler_may_give_our_variables_rather_than_the_twins(model, form):
     assert judged(result)[-2:] == ["f_new", "y_new"]
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        an.GaussianProcess(an.Linear(100) + an.Constant(1000), noise_sd=0.1),
+        an.LinearModel(an.Normal(1, sd=10), noise_sd=0.1, features=an.Polynomial(5)).as_gp(),
+    ],
+    ids=["wide_prior", "polynomial"],
+)
+def test_right_function_values_are_not_failed_for_the_rounding_of_a_singular_kernel(model):
+    grid = np.linspace(-2, 12, 30)
+    assert check(model, X, Y, X_new=grid, sampler=drawing(model.fit(X, Y)), seed=1, draws=500).verdict == "pass"
+
+
 def test_the_marginalised_form_gets_its_weights_from_pymc():
     model = an.LinearModel(an.Normal(0, sd=an.HalfNormal(1)), noise_sd=0.3, features=an.Polynomial(1))
     sampler = drawing(model.fit(X, Y), ["prior_sd"])

@@ -32,7 +32,8 @@ def double(value: Any) -> Any:
 def in_doubles(outputs: Sequence[Any]) -> list[Any]:
     """The same graphs, with the arithmetic that PyTensor would do in single precision done in double."""
     new: dict[Any, Any] = {}
-    for node in toposort(outputs):
+    nodes: Any = toposort(outputs)
+    for node in nodes:
         inputs = [new.get(x, x) for x in node.inputs]
         if isinstance(node.op, Elemwise) and node.outputs[0].dtype in ("float16", "float32"):
             inputs = [x if x.dtype == "bool" else x.astype("float64") for x in inputs]

@@ -115,8 +115,9 @@ def _invert(
         if (log_volume := _log_volume(jacobian)) is None:
             return None
         miss = (np.abs(reached - x) / (unit + 1e-8 * np.abs(x))).max()
+        found = u, reached, log_volume
         if miss < 1e-6:
-            return u, reached, log_volume
+            break
         step = np.zeros_like(u)
         step[moving] = np.linalg.solve(jacobian, x - reached)
         for shortened in 0.5 ** np.arange(200):
@@ -127,7 +128,7 @@ def _invert(
         else:
             break
         u, reached = u + shortened * step, trial
-    return (u, reached, log_volume) if miss < 0.1 else None
+    return found if miss < 0.1 else None
 
 
 def same_evidence(density: Density, outputs: Outputs, scales: Mapping[str, Sequence[str]], exact: Any) -> bool:
@@ -166,9 +167,9 @@ def by_moments(theirs: Any, outputs: Outputs, rows: Any, exact: Normal) -> Agree
     allowed = TOLERANCE + 10 * accuracy * float(np.maximum(np.abs(exact.mean) / unit, 1).max())
     shift, stretch = np.abs(mean - exact.mean) / unit, np.abs((root @ root.T - exact.cov) / unit / unit[:, None])
     error, problem = float(max(shift.max(), stretch.max())), None
-    if shift.max() > allowed:
+    if shift.max() > max(allowed, stretch.max()):
         problem = f"The mean of {exact.names[int(shift.argmax())]} is off by {shift.max():.2g} sd."
-    elif stretch.max() > allowed:
+    elif not error <= allowed:
         name = exact.names[int(stretch.max(axis=1).argmax())]
         problem = f"A covariance of {name} is off by {stretch.max():.2g} of the product of the sds."
     return Agreement(error, allowed, theirs.log_normaliser, problem)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from analytic import GaussianProcess, InputError, LinearModel
 from analytic.data.features import Design
 from pp_bayeslin.compat.pymc import double, pm
+from pp_bayeslin.twins.kernels import is_known
 from pp_bayeslin.twins.likelihood import add_drawn, noise_sd, standard_normal
 from pp_bayeslin.twins.linear import add_linear
 from pp_bayeslin.twins.process import Process
@@ -78,6 +79,9 @@ def to_pymc(
 
 def to_predictor(model: LinearModel | GaussianProcess, X: Any, y: ArrayLike, X_new: Any, new_noise_sd: Any) -> Any:
     """A model that draws f* and y* from w (or f) and the scales, for samplers that do not know a twin's variables."""
+    if isinstance(model, GaussianProcess) and not is_known(model.kernel):
+        # K may be singular for some scales, so f cannot be conditioned on; y and the scales can.
+        return to_pymc(model, X, y, X_new, "marginalised", new_noise_sd=new_noise_sd)
     rows = Rows.read(model, X, y, X_new)
     predictor, scales, sd = _start(model, rows)
     with predictor:
@@ -85,7 +89,7 @@ def to_predictor(model: LinearModel | GaussianProcess, X: Any, y: ArrayLike, X_n
             phi = Design(model.features, rows.new).matrix()
             f_new = add_drawn("f_new", double(phi) @ pm.Flat("w", shape=phi.shape[1]), "new_row")
         else:
-            f_new = Process(model, rows, scales, sd).add_new_given(pm.Flat("f", shape=len(rows.y)))
+            f_new = Process(model, rows, scales, sd).add_new_given_f(pm.Flat("f", shape=len(rows.y)), singular=True)
         _add_y_new(model, rows, f_new, sd, new_noise_sd)
     return predictor
 

@@ -72,7 +72,7 @@ class Density:
     @cached_property
     def _curvature(self) -> Any:
         direction = pt.dvector("direction")
-        product = pt.grad((self._slope * direction).sum(), self.vector, disconnected_inputs="ignore")
+        product: Any = pt.grad((self._slope * direction).sum(), self.vector, disconnected_inputs="ignore")
         return interpret([self.vector, direction], -product)
 
     def factors(self, u: Array) -> Array:

@@ -131,9 +131,8 @@ def _require_agreement(density: Density, peak: Peak) -> None:
     for z in np.random.default_rng(0).standard_normal((20, density.size)) * np.repeat([1, 3], 10)[:, None]:
         fall = top.sum() - density.log_density(peak.mode + peak.root @ z)
         if not abs(fall - z @ z / 2) <= rounding * (1 + z @ z):
-            raise _refuse(
-                f"its log density is not the quadratic in {', '.join(map(repr, density.shapes))} that its derivatives imply"
-            )
+            names = ", ".join(map(repr, density.shapes))
+            raise _refuse(f"its log density is not the quadratic in {names} that its derivatives imply")
 
 
 def _labels(density: Density) -> tuple[str, ...]:

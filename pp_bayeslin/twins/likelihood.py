@@ -30,10 +30,10 @@ def standard_normal(size: int) -> Any:
 
 
 def add_drawn(name: str, value: Any, dim: str) -> Any:
-    """Name a random quantity that `pm.sample_posterior_predictive` draws on request, and samplers never see.
+    """Name a quantity that `pm.sample_posterior_predictive` draws on request, and samplers never see.
 
     As a free variable it would add dimensions and correlations to the sampler's task. As a `pm.Deterministic` its
-    randomness would be the same in every chain.
+    randomness would be the same in every chain, and its stored values would stand in for those of other new rows.
     """
     variable = value.copy(name=name)
     pm.modelcontext(None).add_named_variable(variable, dims=(dim,))
@@ -55,9 +55,12 @@ class Likelihood:
     def covariance(self) -> Any:
         return double(self.cov) if self.cov is not None else double(np.eye(len(self.y))) * self.sd**2
 
-    def draw_noise(self) -> Any:
-        z = standard_normal(len(self.y))
-        return self.sd * z if self.cov is None else double(np.linalg.cholesky(self.cov)) @ z
+    def draw_given_y(self, mean: Any, root: Any, size: int) -> Any:
+        """u | y, where f = mean + Lu: a draw from the prior, corrected by how its own noisy f misses y (Matheron)."""
+        u, z = standard_normal(size), standard_normal(len(self.y))
+        noise = self.sd * z if self.cov is None else double(np.linalg.cholesky(self.cov)) @ z
+        misfit = double(self.y) - mean - root @ u - noise
+        return u + root.T @ pt.linalg.solve(root @ root.T + self.covariance(), misfit, assume_a="pos")
 
     def observe(self, mean: Any, kernel: Any = None) -> None:
         """Add y ~ N(mean, noise) to the current model; or, with f integrated out, y ~ N(mean, kernel + noise)."""

@@ -4,9 +4,9 @@ from typing import Any
 
 from analytic import InputError, LinearModel
 from analytic.data.features import Design
-from pp_bayeslin.compat.pymc import double, pm, pt
+from pp_bayeslin.compat.pymc import double, pm
 from pp_bayeslin.twins.bases import complete, principal_axes
-from pp_bayeslin.twins.likelihood import Likelihood, add_drawn, compress, standard_normal
+from pp_bayeslin.twins.likelihood import Likelihood, add_drawn, compress
 from pp_bayeslin.twins.rows import Rows
 from pp_bayeslin.twins.scales import Scales
 from pp_bayeslin.twins.weights import Weights
@@ -35,11 +35,7 @@ def add_linear(model: LinearModel, rows: Rows, scales: Scales, sd: Any, form: st
 
     if rows.new is None:
         return None
-    f_new = double(Design(model.features, rows.new).matrix()) @ w
-    twin = pm.modelcontext(None)
-    if w in twin.free_RVs or w in twin.deterministics:
-        return pm.Deterministic("f_new", f_new, dims="new_row")
-    return add_drawn("f_new", f_new, "new_row")
+    return add_drawn("f_new", double(Design(model.features, rows.new).matrix()) @ w, "new_row")
 
 
 def _add_function_space(weights: Weights, phi: Any, compressed: Any, likelihood: Likelihood) -> Any:
@@ -59,10 +55,7 @@ def _add_function_space(weights: Weights, phi: Any, compressed: Any, likelihood:
 
 
 def _add_marginalised(weights: Weights, phi: Any, likelihood: Likelihood) -> Any:
-    """y ~ N(Φm, ΨΨᵀ + noise) (GPML 2.6). Afterwards, a draw of w from the prior is corrected by its misfit."""
+    """y ~ N(Φm, ΨΨᵀ + noise) (GPML 2.6). The weights are drawn afterwards."""
     psi, mean = weights.times_root(phi), double(phi @ weights.prior.mean)
     likelihood.observe(mean, psi @ psi.T)
-    u = standard_normal(weights.rank)
-    misfit = double(likelihood.y) - mean - psi @ u - likelihood.draw_noise()
-    correction = psi.T @ pt.linalg.solve(psi @ psi.T + likelihood.covariance(), misfit, assume_a="pos")
-    return add_drawn("w", weights.of(u + correction), "weight")
+    return add_drawn("w", weights.of(likelihood.draw_given_y(mean, psi, weights.rank)), "weight")

@@ -69,7 +69,7 @@ class Outputs:
 def matches(outputs: Outputs, exact: Any, var: Mapping[str, str | Sequence[str]] | None) -> tuple[list[Match], bool]:
     """The ways to read the model, likeliest first, and whether names alone settled it."""
     sizes = {name: math.prod(shape) for name, shape in exact.drawable.items()}
-    named = {name: (name,) for name, size in sizes.items() if outputs.sizes.get(name) == size}
+    named: Match = {name: (name,) for name, size in sizes.items() if outputs.sizes.get(name) == size}
     if "w" in sizes and "w" not in named and all(outputs.sizes.get(label) == 1 for label in exact.names):
         named["w"] = tuple(exact.names)
     given = _given(outputs, sizes, var or {})
@@ -82,7 +82,8 @@ def matches(outputs: Outputs, exact: Any, var: Mapping[str, str | Sequence[str]]
         [name, *({"noise_sd", "noise_var"} & sizes.keys() - {name} if name in ("noise_sd", "noise_var") else ())]
         for name in exact.joint().variables
     ]
-    settled, unsettled = {}, []
+    settled: Match = {}
+    unsettled = []
     for aliases in unknowns:
         if found := [name for name in aliases if name in named]:
             settled[found[0]] = named[found[0]]

@@ -115,7 +115,8 @@ def check_model(pm_model: Any, exact: Any, *, var: Mapping[str, str | Sequence[s
 class _Comparer:
     def __init__(self, density: Density, outputs: Outputs, exact: Any) -> None:
         self.density, self.outputs, self.exact = density, outputs, exact
-        self.obstacle, self._gaussian = "", None
+        self.obstacle = ""
+        self._gaussian: Normal | None = None
 
     def compare(self, match: Match) -> Agreement | None:
         exact, size = self.exact.joint(list(match)), self.density.size

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy
 
 from analytic import GaussianProcess, InputError
 from analytic.arrays import Array, require_memory
@@ -11,9 +12,9 @@ from analytic.data.inputs import Inputs
 from analytic.gp.feature_kernel import FeatureKernel
 from analytic.linalg.wide import rounded
 from pp_bayeslin.compat.pymc import double, pm, pt
-from pp_bayeslin.twins.bases import EPS, complete, draw_gaussian, extend, is_invertible, pivoted_root, principal_axes
+from pp_bayeslin.twins.bases import complete, draw_gaussian, extend, is_invertible, pivoted_root, principal_axes
 from pp_bayeslin.twins.kernels import is_known, kernel_matrix
-from pp_bayeslin.twins.likelihood import Likelihood, add_drawn
+from pp_bayeslin.twins.likelihood import Likelihood, add_drawn, standard_normal
 from pp_bayeslin.twins.rows import Rows
 from pp_bayeslin.twins.scales import Scales
 from pp_bayeslin.twins.weights import Weights
@@ -38,9 +39,13 @@ class Process:
     def add(self, form: str) -> Any:
         """Add f and the likelihood to the current model, and f* if there are new rows, which is returned."""
         if form == "marginalised":
-            return self._add_marginalised()
+            self.likelihood.observe(self.mean, self.cov)
+            return self._add_given_y() if is_known(self.model.kernel) else self._add_given_y_and_scales()
         if form != "centred" and is_known(self.model.kernel):
-            return self._add_in_basis(rotated=form == "function_space")
+            root, axes = self._basis(rotated=form == "function_space")
+            z = pm.Normal("z", mu=double(0), sigma=double(1), shape=root.shape[1])
+            self.likelihood.observe(pm.Deterministic("f", self.mean + double(root) @ z, dims="row"))
+            return self._add_new_given_z(root, axes, z)
         self._require_invertible(form)
         if form == "centred":
             f = pm.MvNormal("f", mu=self.mean, cov=double(self.cov), shape=self.size, dims="row")
@@ -48,37 +53,46 @@ class Process:
             z = pm.Normal("z", mu=double(0), sigma=double(1), shape=self.size)
             f = pm.Deterministic("f", self.mean + pt.linalg.cholesky(self.cov) @ z, dims="row")
         self.likelihood.observe(f)
-        return self.add_new_given(f)
+        return self.add_new_given_f(f, singular=False)
 
-    def add_new_given(self, f: Any) -> Any:
-        """Add f* | f (GPML 2.19)."""
+    def add_new_given_f(self, f: Any, *, singular: bool) -> Any:
+        """Add f* | f (GPML 2.19). K may be `singular` only if the kernel is known."""
         if (new := self.rows.new) is None:
             return None
-        values, vectors = pt.linalg.eigh(double(self.cov))
-        # A component of f that is mostly rounding is not conditioned on. The data say nothing of it either, being
-        # far noisier, so it keeps its prior.
-        noise = self.likelihood
-        least_noise = pt.min(noise.sd) ** 2 if noise.cov is None else double(np.linalg.eigvalsh(noise.cov)[0])
-        kept = values > pt.clip(1e-6 * least_noise, 8 * EPS * values[-1], 1e-10 * values[-1])
-        whitener = vectors * kept / pt.sqrt(pt.switch(kept, values, 1))
-        loadings = double(self._cov(new, self.rows.inputs)) @ whitener
-        rest = draw_gaussian(double(self._cov(new, new)) - loadings @ loadings.T, len(new))
-        return add_drawn("f_new", self._mean(new) + loadings @ ((f - self.mean) @ whitener) + rest, "new_row")
+        if not is_known(self.model.kernel):
+            lower = pt.linalg.cholesky(self.cov)
+            v = pt.linalg.solve_triangular(lower, self._cov(self.rows.inputs, new), lower=True)
+            shift = pt.linalg.solve_triangular(lower, f - self.mean, lower=True) @ v
+            rest = draw_gaussian(self._cov(new, new) - v.T @ v, len(new))
+            return add_drawn("f_new", self._mean(new) + shift + rest, "new_row")
+        root, axes = self._basis(rotated=True)
+        # A QR solve keeps the rounding of f's large components out of its small ones.
+        q, r = np.linalg.qr(root)
+        variances = r.diagonal() ** 2
+        inverse = scipy.linalg.solve_triangular(r + np.diag(1.0 * (variances == 0)), q.T)
+        z = double(inverse) @ (f - self.mean)
+        if singular:
+            # A component of f that is far below the noise may be mostly rounding. The data say nothing of it,
+            # so it is drawn afresh from its prior.
+            noise = self.likelihood
+            least = pt.min(noise.sd) ** 2 if noise.cov is None else double(np.linalg.eigvalsh(noise.cov)[0])
+            z = pt.switch(double(variances) > 1e-6 * least, z, standard_normal(len(variances)))
+        return self._add_new_given_z(root, axes, z)
 
-    def _add_in_basis(self, rotated: bool) -> Any:
-        """f = m + Lz, where L has as many columns as K has rank."""
-        kernel, new = self.model.kernel, self.rows.new
-        features = isinstance(kernel, FeatureKernel)
-        root = self._psi(kernel, self.rows.inputs) if features else pivoted_root(self.cov)[0]
+    def _basis(self, rotated: bool) -> tuple[Array, Array]:
+        """L, with as many columns as K has rank, so that f = m + Lz; and the rotation that gave it."""
+        kernel = self.model.kernel
+        root = self._psi(kernel, self.rows.inputs) if isinstance(kernel, FeatureKernel) else pivoted_root(self.cov)[0]
         if not root.any():
             raise InputError("the kernel is 0 at every row of X, so there is nothing to sample")
         axes = principal_axes(root) if rotated else np.eye(root.shape[1])
-        root = root @ axes
-        z = pm.Normal("z", mu=double(0), sigma=double(1), shape=root.shape[1])
-        self.likelihood.observe(pm.Deterministic("f", self.mean + double(root) @ z, dims="row"))
+        return root @ axes, axes
+
+    def _add_new_given_z(self, root: Array, axes: Array, z: Any) -> Any:
+        kernel, new = self.model.kernel, self.rows.new
         if new is None:
             return None
-        if features:
+        if isinstance(kernel, FeatureKernel):
             new_root = self._psi(kernel, new)
         else:
             across = self._cov(self.rows.inputs, new)
@@ -90,9 +104,15 @@ class Process:
         phi = Design(kernel.model.features, inputs).matrix()
         return Weights(kernel.model.weight_prior(inputs), {}).fixed_times_root(phi)
 
-    def _add_marginalised(self) -> Any:
-        """y ~ N(m, K + noise) (GPML 2.30). Afterwards, f and f* are drawn together given y (GPML 2.22)."""
-        self.likelihood.observe(self.mean, self.cov)
+    def _add_given_y(self) -> Any:
+        """Add f and f* given y, through a root of K, which subtracts no covariances and so loses no digits."""
+        root, axes = self._basis(rotated=False)
+        z = self.likelihood.draw_given_y(self.mean, double(root), root.shape[1])
+        add_drawn("f", self.mean + double(root) @ z, "row")
+        return self._add_new_given_z(root, axes, z)
+
+    def _add_given_y_and_scales(self) -> Any:
+        """Add f and f* given y, drawn together (GPML 2.22 to 2.24)."""
         cov, new = double(self.cov), self.rows.new
         mean, across, joint = self.mean, cov, cov
         if new is not None:

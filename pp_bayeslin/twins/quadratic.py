@@ -1,6 +1,7 @@
 """The Gaussian that a quadratic log density stands for."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Peak:
     error: float
 
 
-def find_peak(density: Density, start: Array, moving: Array | None = None) -> Peak:
+def find_peak(density: Density, start: Array, moving: Any = None) -> Peak:
     """Solve for the `moving` coordinates (by default all), in which the log density must be quadratic.
 
     The Hessian has the square of the design's condition number. So it is measured again along the axes that it
@@ -38,13 +39,13 @@ def find_peak(density: Density, start: Array, moving: Array | None = None) -> Pe
     moving = np.arange(density.size) if moving is None else moving
     root = np.zeros((density.size, len(moving)))
     root[moving, np.arange(len(moving))] = 1
-    log_volume, error, units = 0.0, np.inf, None
-    for _ in range(5):
+    log_volume, error, units = 0.0, np.inf, np.ones(density.size)
+    for attempt in range(5):
         precision = root.T @ density.precision_times(start, root)
         if (bad := ~np.isfinite(precision).all(axis=0) | ~(precision.diagonal() > 0)).any():
-            raise NoPeak(root[:, bad.argmax()] * (1 if units is None else units))
+            raise NoPeak(root[:, bad.argmax()] * units)
         scale = precision.diagonal() ** -0.5
-        if units is None:
+        if attempt == 0:
             units = root @ (1 / scale)
         else:
             error = float(np.abs(precision - np.eye(len(moving))).max())

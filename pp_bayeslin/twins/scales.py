@@ -16,7 +16,7 @@ def _log_uniform(value: Any) -> Any:
 
 
 def _one(variable: Any, size: Any) -> Any:
-    return pt.ones_like(variable)
+    return double(1)
 
 
 def _jeffreys(name: str) -> Any:

@@ -1,8 +1,9 @@
 """Equivalence without sampling: log joint − exact log posterior is the log evidence, at every point."""
 
 import numpy as np
+import pytest
 import scipy
-from pytensor.graph.replace import graph_replace
+from pytensor.graph.replace import clone_replace
 
 import analytic as an
 from pp_bayeslin.compat.pymc import ancestors, double, interpret, pm, pt
@@ -11,6 +12,11 @@ from pp_bayeslin.twins import exact_from_pymc
 X = np.random.default_rng(1).normal(size=(9, 3)) * [1, 10, 0.1]
 Y = X @ [1, -0.2, 3] + np.random.default_rng(2).normal(size=9)
 X_NEW = np.random.default_rng(3).normal(size=(4, 3))
+
+
+def quick(cases, *names):
+    """Every case by name, of which only those named are in the quick suite."""
+    return [pytest.param(name, marks=() if name in names else pytest.mark.slow) for name in cases]
 
 
 def evaluator(twin, names=()):
@@ -68,7 +74,7 @@ def implied_moments(twin, names, scales=None, free=None):
     sources |= {x: free or exact_from_pymc(twin) for x in twin.free_RVs if scales is None}
     inputs = {x: x.type() for x in sources}
     fixed = {twin[name]: double(value) for name, value in (scales or {}).items()}
-    function = interpret(list(inputs.values()), graph_replace(stacked, inputs | fixed, strict=False))
+    function = interpret(list(inputs.values()), clone_replace(stacked, inputs | fixed))
     centre = [source.mean for source in sources.values()]
     mean = function(*centre)
     root = [

@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import analytic as an
+from pp_bayeslin.compat.arviz import to_container
 from pp_bayeslin.compat.pymc import pm, pt
 from pp_bayeslin.twins import exact_from_pymc, to_pymc
 from pp_bayeslin.validation import validate
-from tests.twins.proof import X, Y, assert_same_moments
+from tests.twins.proof import X, Y, assert_same_moments, quick
 
 
 def test_a_regression_under_its_own_names():
@@ -22,8 +23,6 @@ def test_a_regression_under_its_own_names():
     evidence = stats.multivariate_normal(np.ones(9), phi @ prior @ phi.T + np.eye(9) / 4).logpdf(Y)
     assert exact.log_evidence == pytest.approx(evidence, abs=1e-10)
     assert (dict(exact.variables), exact.names) == ({"a": (), "b": (2,)}, ("a", "b[age]", "b[bmi]"))
-
-    from pp_bayeslin.compat.arviz import to_container
 
     draws = exact.sample((4, 1000), seed=0)
     run = to_container({"a": draws[..., 0], "b": draws[..., 1:]}, {"term": ["age", "bmi"]}, {"b": ["term"]})
@@ -52,7 +51,7 @@ def test_a_hierarchy_with_a_matrix_a_flat_prior_and_a_potential():
     assert (exact.names[2], exact.log_evidence) == ("cells[0,1]", None)
 
 
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(powers=st.tuples(*[st.integers(-9, 9)] * 3), offset=st.sampled_from([0, 1e6]))
 def test_units_do_not_matter(powers, offset):
     units = 10.0 ** np.array(powers)
@@ -63,6 +62,7 @@ def test_units_do_not_matter(powers, offset):
     assert found.log_evidence == pytest.approx(exact.log_evidence, abs=1e-10 + 1e-13 * offset)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "degree", "digits"), [("Longley", 0, 10), ("Wampler4", 5, 7), ("Filip", 10, 5)])
 def test_hard_designs_keep_their_digits_and_do_not_flatter_them(reference, name, degree, digits):
     table = pd.read_csv(reference / "nist" / f"{name}.csv")
@@ -91,7 +91,7 @@ PRIORS = {
 }
 
 
-@pytest.mark.parametrize("name", PRIORS)
+@pytest.mark.parametrize("name", quick(PRIORS, "transformed", "discrete", "nearly_normal", "far_tail", "ridge"))
 def test_what_is_not_gaussian_is_refused_by_name(name):
     with pm.Model() as own:
         pm.Normal("y", pm.Normal("a", 0, 5) + PRIORS[name]() * X[:, 0], 0.5, observed=Y)

@@ -4,6 +4,7 @@ import pytest
 import analytic as an
 from pp_bayeslin.compat.pymc import pm, pt
 from pp_bayeslin.twins import check_model, to_pymc
+from tests.twins.proof import quick
 from tests.twins.test_unknown_scales import MODELS
 
 RNG = np.random.default_rng(0)
@@ -44,7 +45,7 @@ RIGHT = {
 }
 
 
-@pytest.mark.parametrize("name", RIGHT)
+@pytest.mark.parametrize("name", quick(RIGHT, "own_name", "scalar_and_vector", "non_centred", "constant"))
 def test_a_right_model_passes(name):
     result = check_model(written(RIGHT[name]), EXACT)
     assert (result.verdict, result.causes) == ("pass", ())
@@ -65,7 +66,7 @@ WRONG = {
 }
 
 
-@pytest.mark.parametrize("name", WRONG)
+@pytest.mark.parametrize("name", quick(WRONG, "one_prior_sd", "missing_row", "student_prior", "bounded_far_away"))
 def test_a_wrong_model_fails(name):
     assert check_model(written(**WRONG[name]), EXACT).verdict == "fail"
 
@@ -102,6 +103,7 @@ def test_what_cannot_be_compared_is_neither_passed_nor_failed(parts):
     assert (result.verdict, result.causes) == ("inconclusive", ("not_comparable",))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("parts", "verdict"),
     [
@@ -128,6 +130,7 @@ def test_a_missing_jacobian_is_caught(jacobian):
     assert check_model(written(sd=sd), UNKNOWN.fit(X, Y)).verdict == ("pass" if jacobian else "fail")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "form"),
     [

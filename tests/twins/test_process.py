@@ -5,7 +5,7 @@ import analytic as an
 from pp_bayeslin.compat.pymc import pm
 from pp_bayeslin.twins import FORMS, check_model, exact_from_pymc, to_pymc
 from pp_bayeslin.twins.building import to_predictor
-from tests.twins.proof import X_NEW, X, Y, assert_same_moments, evaluator, gaps, implied_moments
+from tests.twins.proof import X_NEW, X, Y, assert_same_moments, evaluator, gaps, implied_moments, quick
 
 KERNELS = {
     "squared_exponential": an.SquaredExponential([1, 5, 0.2], 2),
@@ -28,7 +28,7 @@ def assert_same_answer(twin, exact, new, within=1e-7):
         assert_same_moments((mean[start:end], cov[start:end, start:end]), part, within)
 
 
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kernel", quick(KERNELS, "periodic", "polynomial", "composite"))
 def test_every_kernel_has_the_exact_log_density_and_predictive(kernel):
     model = an.GaussianProcess(KERNELS[kernel], noise_sd=0.5, mean=lambda x: 1 + x[:, 0])
     twin, exact = to_pymc(model, X, Y, X_NEW), model.fit(X, Y)
@@ -72,6 +72,7 @@ def test_tiny_noise_meets_no_jitter():
     assert_same_answer(twin, exact, new, within=1e-5)
 
 
+@pytest.mark.slow
 def test_pymcs_own_jitter_is_caught():
     with pm.Model() as own:
         process = pm.gp.Marginal(cov_func=pm.gp.cov.ExpQuad(1, 1.5))

@@ -20,7 +20,7 @@ PREDICTIVES = [EXACT.predict_f(X_NEW), EXACT.predict_y(X_NEW)]
 @pytest.mark.parametrize("form", FORMS[:3])
 def test_new_rows_change_nothing_for_a_sampler(form):
     plain, predicting = (to_pymc(MODEL, X, Y, new, form) for new in (None, X_NEW))
-    for kind in ("free_RVs", "observed_RVs", "potentials"):
+    for kind in ("free_RVs", "observed_RVs", "potentials", "deterministics"):
         assert [x.name for x in getattr(plain, kind)] == [x.name for x in getattr(predicting, kind)]
     point = {plain.free_RVs[0].name: np.array([0.3, -1.0, 2.0])}
     assert evaluator(plain)(point)[0] == evaluator(predicting)(point)[0]
@@ -89,3 +89,16 @@ def test_plain_pymc_calls_sample_and_predict(model, form):
     assert validate(run, exact).verdict == "pass"
     new = pm.sample_posterior_predictive(run, twin, var_names=["f_new", "y_new"], random_seed=2, progressbar=False)
     assert validate(new, [exact.predict_f(X_NEW), exact.predict_y(X_NEW)]).verdict == "pass"
+
+
+def test_the_documented_conventions_give_our_kernels():
+    x, cov = X[:, :1], pm.gp.cov
+    pairs = [
+        (cov.Periodic(1, period=3.0, ls=0.4), an.Periodic(0.8, period=3)),
+        (cov.Exponential(1, ls=0.4), an.Matern12(0.8)),
+        (cov.Matern12(1, ls=0.8), an.Matern12(0.8)),
+        (cov.Polynomial(1, c=0, d=2, offset=9), an.PolynomialKernel(2, offset_sd=3)),
+    ]
+    for theirs, ours in zip(interpret([], [pair[0](x) for pair in pairs])(), pairs, strict=True):
+        assert theirs == pytest.approx(ours[1](x), abs=1e-5)
+    assert pm.Normal.dist(0, np.array(0.5)).owner.inputs[-1].dtype == "float64"

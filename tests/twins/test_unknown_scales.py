@@ -5,7 +5,7 @@ from scipy import stats
 import analytic as an
 from pp_bayeslin.compat.pymc import interpret, pt
 from pp_bayeslin.twins import to_pymc
-from tests.twins.proof import X_NEW, X, Y, assert_same_moments, evaluator, gaps, implied_moments
+from tests.twins.proof import X_NEW, X, Y, assert_same_moments, evaluator, gaps, implied_moments, quick
 
 SCALE_PRIORS = [
     (an.HalfNormal(2), stats.halfnorm(scale=2).logpdf),
@@ -50,10 +50,11 @@ FORMS = {
 def test_every_scale_prior_has_scipys_density(prior, logpdf):
     twin, w = to_pymc(an.LinearModel(an.Flat(), noise_sd=prior), X, Y), np.array([1, -0.2, 3])
     expected = logpdf(0.7) + stats.norm(X @ w, 0.7).logpdf(Y).sum()
-    assert evaluator(twin)({"w": w, "noise_sd": 0.7})[0] == pytest.approx(expected, abs=1e-10)
+    # PyMC 5 takes the log 2 of its half-Cauchy and half-t in single precision, which is off by 2e-9.
+    assert evaluator(twin)({"w": w, "noise_sd": 0.7})[0] == pytest.approx(expected, abs=1e-8)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", quick(MODELS, "group", "conjugate", "reference", "gp_noise"))
 def test_log_joint_minus_exact_log_posterior_is_the_log_evidence(name):
     model = MODELS[name]
     exact, linear = model.fit(X, Y), isinstance(model, an.LinearModel)
@@ -65,7 +66,7 @@ def test_log_joint_minus_exact_log_posterior_is_the_log_evidence(name):
         assert gaps(to_pymc(model, X, Y, form=form, compress=True), exact).max() < 1e-8
 
 
-@pytest.mark.parametrize("name", ["both", "conjugate", "gp_kernel"])
+@pytest.mark.parametrize("name", ["both", "conjugate", "gp_noise", "gp_kernel"])
 def test_the_marginalised_form_draws_the_rest_given_the_scales(name):
     model = MODELS[name]
     scales = dict(zip(model.unknowns, (0.7, 1.9), strict=False))
@@ -74,6 +75,15 @@ def test_the_marginalised_form_draws_the_rest_given_the_scales(name):
     assert_same_moments(implied_moments(twin, ["y_new"], scales), exact.predict_y(X_NEW))
 
 
+def test_the_centred_process_predicts_from_f_and_the_scales():
+    model, scales = MODELS["gp_kernel"], {"lengthscale": 7.0, "amplitude": 1.9}
+    k = model.given(**scales).kernel
+    gain = k(X_NEW, X) @ np.linalg.inv(k(X))
+    expected = an.Normal(1 + gain @ (Y - 1), cov=k(X_NEW) - gain @ k(X, X_NEW))
+    assert_same_moments(implied_moments(to_pymc(model, X, Y, X_NEW, "centred"), ["f_new"], scales | {"f": Y}), expected)
+
+
+@pytest.mark.slow
 def test_kernels_with_unknown_scales_have_the_exact_evidence_and_finite_gradients():
     length, sd = an.Gamma(4, 1), an.HalfNormal(2)
     stationary = an.Matern12(length) + an.Matern32([length, 2, 3]) * an.Matern52(length, sd)
