@@ -90,12 +90,12 @@ def measure(draws: Array, truth: Truth, output: Output) -> dict[str, Any]:
     # With one total for a cost, only the last b² has a known price.
     length = len(output.seconds)
     moments = [b2[-length:] for b2 in (first, second) if b2.size]
-    curves = {
+    curves: dict[str, Any] = {
         "worst": np.max([b2.max(1) for b2 in moments], axis=0),
         "average": np.max([b2.mean(1) for b2 in moments], axis=0),
     }
-    for kind, b2 in curves.items():
-        at = settles_at(b2)
+    for kind, curve in curves.items():
+        at = settles_at(curve)
         for name, cost in spent.items():
             measures[f"{name}_until_{kind}"] = None if at is None or cost is None else cost[at]
     marks = np.unique(np.geomspace(1, length, _CURVE_POINTS).round().astype(int)) - 1

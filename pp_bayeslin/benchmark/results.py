@@ -74,7 +74,8 @@ def _lock(file: Any, path: str | os.PathLike[str]) -> None:
 
 def _parse(content: bytes, path: str | os.PathLike[str]) -> tuple[list[Record], int]:
     """The records, and the number of bytes that they take."""
-    records, lines = [], content.splitlines(keepends=True)
+    records: list[Record] = []
+    lines = content.splitlines(keepends=True)
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
@@ -104,7 +105,7 @@ def _fault(record: Any) -> str | None:
         wrong.append("verdict")
     if not (isinstance(causes, list) and all(isinstance(cause, str) for cause in causes)):
         wrong.append("causes")
-    columns = [column for column in curve.values() if column is not None] if isinstance(curve, dict) else [None]
+    columns: Any = [column for column in curve.values() if column is not None] if isinstance(curve, dict) else [None]
     if not all(isinstance(x, list) and len(x) == len(columns[0]) > 0 and all(map(_is_number, x)) for x in columns):
         wrong.append("curve")
     return f"has no valid {wrong[0]!r}" if wrong else None

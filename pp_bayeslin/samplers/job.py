@@ -71,7 +71,7 @@ class Output:
 
 def running_total(costs: ArrayLike, draws: int) -> Array:
     """From the cost of each iteration, as (chain, warm-up + draws), the cost so far at each of the draws."""
-    return np.cumsum(np.sum(costs, axis=0, dtype=float))[-draws:]
+    return np.asarray(costs, dtype=np.float64).sum(0).cumsum()[-draws:]
 
 
 def hamiltonian(values: Any, seconds: float, steps: ArrayLike, diverged: ArrayLike, draws: int) -> Output:

@@ -31,8 +31,8 @@ def _fit(task: Task, method: Any) -> Output:
     with twin:
         inference = method(random_seed=task.seed)
         group = inference.approx.groups[0]
-        parameters, places = group.params_dict, density.point(np.arange(density.size))
-        order = np.concatenate([places[name].ravel() for name in group.ordering])
+        parameters, places = group.params_dict, density.point(np.arange(density.size, dtype=np.float64))
+        order = np.concatenate([places[name].ravel() for name in group.ordering]).astype(int)
         optimiser: Any = _adam
         if task.assisted:
             centre, root = locate(density, task.target.model.unknowns) or (density.start, np.eye(density.size))

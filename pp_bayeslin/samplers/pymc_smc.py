@@ -23,7 +23,7 @@ def smc(task: Task) -> Output:
         raise InputError("smc starts from draws of the prior, so it cannot take an improper one")
     cost, log_evidences = np.zeros((2, 1)), []
 
-    class Counted(pm.smc.kernels.IMH):  # type: ignore[name-defined]
+    class Counted(pm.smc.kernels.IMH):
         def step(self) -> Any:
             began = perf_counter()
             stats = super().step()

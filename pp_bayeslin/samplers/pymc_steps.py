@@ -110,4 +110,5 @@ def _sample(task: Task, count: Callable[[Any], int], **options: Any) -> Output:
         raise KeyboardInterrupt
     # The clock starts when the first iteration ends, since that is where Numba compiles.
     durations, shape = np.diff(ends, prepend=ends[0]), (task.chains, -1)
-    return Output(run, *(running_total(np.reshape(costs, shape), task.draws) for costs in (durations, counts)))
+    seconds, evaluations = (running_total(np.reshape(costs, shape), task.draws) for costs in (durations, counts))
+    return Output(run, seconds, evaluations)

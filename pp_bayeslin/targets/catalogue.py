@@ -111,7 +111,8 @@ def unknown_noise(rng: RandomState) -> Regression:
 def _eight_schools() -> Regression:
     """Rubin (1981), with the priors of posteriordb. The weights are the mean and each school's departure from it."""
     effects, errors = [28, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]
-    model = an.LinearModel(prior=an.Normal(0, sd=[5, *[an.HalfCauchy(5)] * 8]), noise_sd=errors)
+    sd: list[Any] = [5, *[an.HalfCauchy(5)] * 8]
+    model = an.LinearModel(prior=an.Normal(0, sd=sd), noise_sd=errors)
     return model, np.column_stack([np.ones(8), np.eye(8)]), effects
 
 
@@ -130,9 +131,9 @@ def eight_schools_non_centred(rng: RandomState) -> Regression:
 @_target()
 def two_modes(rng: RandomState) -> Regression:
     """Prior and data conflict: either the weight is far out, or the noise is large. Each mode needs its true share."""
-    scatter = rng.standard_normal(10)
+    scatter = rng.standard_normal(12)
     model = an.LinearModel(prior=an.Normal(0, sd=1), noise_sd=an.HalfCauchy(2.5))
-    return model, np.ones((10, 1)), 7.6 + 0.3 * (scatter - scatter.mean()) / scatter.std()
+    return model, np.ones((12, 1)), 8.5 + 0.3 * (scatter - scatter.mean()) / scatter.std()
 
 
 #: Each target's name, and what makes it hard.

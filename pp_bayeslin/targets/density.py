@@ -85,5 +85,5 @@ class LatentDensity:
     def constrain(self, u: Array) -> dict[str, Array]:
         latent, own, theta = self._latent, u[:, : self._size], self._scales.values(u[:, self._size :])
         x = own if latent.centred else latent.mean + self._spread(theta)[0] * own
-        v = x if latent.basis is None else latent.offset + x @ latent.basis.T
+        v = x if latent.basis is None else x @ latent.basis.T + np.asarray(latent.offset)
         return {latent.name: v, **dict(zip(self._scales.names, theta.T, strict=True))}

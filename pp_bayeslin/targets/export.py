@@ -18,7 +18,7 @@ _PROBABILITIES = (0.025, 0.25, 0.5, 0.75, 0.975)
 
 def _plain(array: Any) -> Any:
     """JSON has no word for a moment that does not exist."""
-    return np.where(np.isfinite(array), np.asarray(array, dtype=object), None).tolist()
+    return np.ma.masked_invalid(array).tolist()
 
 
 def describe_exact(target: Target) -> dict[str, Any]:

@@ -24,6 +24,8 @@ LOG_PRIORS = {
     an.HalfFlat: "0",
     an.Jeffreys: "-log({0})",
 }
+#: The program's own names, and the words of Stan that might be chosen for a scale.
+_TAKEN = r"[NDRPX]|[wf]_(mean|sd|root|raw|free|offset|basis)|proper|real|int|var|vector|matrix|lower|upper|target|.*__"
 
 
 @dataclass
@@ -44,8 +46,10 @@ class Program:
         self.blocks["model"].append(f"target += {log_density};")
 
     def add_scale(self, name: str, prior: ScalePrior) -> None:
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) or type(prior) not in LOG_PRIORS:
-            raise an.InputError(f"Stan cannot take the scale {name!r}: give its prior a name= of letters and digits")
+        if type(prior) not in LOG_PRIORS:
+            raise an.InputError(f"the prior of {name}, {prior!r}, has no Stan form; use one of the package's priors")
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) or re.fullmatch(_TAKEN, name):
+            raise an.InputError(f"Stan cannot call a scale {name!r}; give its prior another name=, such as 'tau'")
         for parameter, value in prior.parameters.items():
             self.given("real", f"{name}_{parameter}", value)
         bounds = f"lower={name}_low, upper={name}_high" if isinstance(prior, an.Uniform) else "lower=0"

@@ -34,7 +34,7 @@ class Worker:
         with (self._folder / "log").open("ab") as log:
             command = [sys.executable, "-P", "-m", f"{__package__}.worker"]
             self._process: Any = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, env=environment, **apart)
-        guard = [sys.executable, "-IS", Path(__file__).with_name("guard.py"), str(self._process.pid), self._folder]
+        guard: Any = [sys.executable, "-IS", Path(__file__).with_name("guard.py"), str(self._process.pid), self._folder]
         self._guard: Any = subprocess.Popen(guard, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **apart)
         threading.Thread(target=self._listen, daemon=True).start()
 

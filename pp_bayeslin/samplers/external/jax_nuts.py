@@ -40,7 +40,7 @@ def _blackjax_chain(logp: Any, key: Any, start: Any, tune: int, draws: int) -> t
     from blackjax import nuts, window_adaptation
 
     first, second = jax.random.split(key)
-    (state, tuned), warm_up = window_adaptation(nuts, logp).run(first, start, num_steps=tune)  # type: ignore[call-arg]
+    (state, tuned), warm_up = window_adaptation(nuts, logp).run(first, start, num_steps=tune)
     kernel = nuts(logp, **tuned)
 
     def advance(state: Any, key: Any) -> Any:
@@ -60,8 +60,8 @@ def _compiled(twin: Any, chain: Callable[..., Any], tune: int, draws: int) -> tu
     flat, split = ravel_pytree([np.zeros(value.type.shape) for value in twin.value_vars])
 
     def run(key: Any, start: Any) -> Any:
-        points, steps, diverged = chain(lambda u: density(*split(u))[0], key, start, tune, draws)  # type: ignore[call-arg]
-        values = jax.vmap(lambda u: named(*split(u)))(points)  # type: ignore[call-arg]
+        points, steps, diverged = chain(lambda u: density(*split(u))[0], key, start, tune, draws)
+        values = jax.vmap(lambda u: named(*split(u)))(points)
         return {x.name: value for x, value in zip(variables, values, strict=True)}, steps, diverged
 
     return jax.jit(run).lower(jax.random.key(0), flat).compile(), len(flat)

@@ -29,7 +29,7 @@ def _finished(running: Any) -> bool:
 def nutpie(task: Task) -> Output:
     compiled, began = _compiled(task.target.twin), perf_counter()
     options = {"draws": task.draws, "tune": task.tune, "chains": task.chains, "seed": task.seed, "cores": 1}
-    running: Any = library.sample(compiled, **options, progress_bar=task.progress, blocking=False)  # type: ignore[call-overload]
+    running: Any = library.sample(compiled, **options, progress_bar=task.progress, blocking=False)
     try:
         # Waiting would also build ArviZ's container, which can take longer than the sampling.
         while not _finished(running):

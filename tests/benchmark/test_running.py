@@ -1,0 +1,195 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+import analytic as an
+from pp_bayeslin.benchmark import Leaderboard, bench, grid
+from pp_bayeslin.benchmark.plan import plan
+from pp_bayeslin.cli import main
+from pp_bayeslin.targets import Target
+from tests.benchmark import entrants
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+FILE = entrants.__file__
+
+
+def _until(condition, seconds=90):
+    end = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < end, "waited too long"
+        time.sleep(0.05)
+
+
+def _assert_gone(pids):
+    psutil = pytest.importorskip("psutil")
+    *numbers, folder = pids.read_text().split(maxsplit=2)
+
+    def gone(pid):
+        try:
+            return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    _until(lambda: all(map(gone, numbers)) and not os.path.exists(folder), 10)
+
+
+@pytest.fixture
+def pids(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIDS", str(tmp_path / "pids"))
+    return tmp_path / "pids"
+
+
+@pytest.fixture
+def made(monkeypatch):
+    """The runs that are asked for, which are answered without any sampling."""
+    asked = []
+
+    def pretend(orders, workers):
+        for order in orders:
+            asked.append((order.heading["sampler"], order.heading["seed"]))
+            yield {**order.heading, "verdict": {"nuts": "timeout", "hmc": "crashed"}.get(asked[-1][0], "pass")}
+
+    monkeypatch.setattr(grid, "run_locally", pretend)
+    return asked
+
+
+def test_whatever_a_sampler_does_is_recorded_and_the_rest_go_on(tmp_path, pids, capsys):
+    names = ["raises", "exits", "dies", "hangs", "not_finite", "narrow", "random_walk"]
+    samplers = ",".join([*(f"{FILE}:{name}" for name in names), "exact"])
+    out = tmp_path / "results.jsonl"
+    words = f"bench --targets isotropic --seeds 1 --workers 1 --time-limit 2 --out {out} --json".split()
+    assert main([*words, "--samplers", samplers]) == 0
+    printed = capsys.readouterr()
+    runs = [json.loads(line) for line in out.read_text().splitlines()]
+    assert json.loads(printed.out)["runs"] == runs
+    assert "[8/8] isotropic, exact, seed 0: pass" in printed.err
+    raises, exits, dies, hangs, not_finite, narrow, walk, exact = runs
+    assert [run["verdict"] for run in (raises, exits, dies, hangs)] == ["crashed"] * 3 + ["timeout"]
+    assert "ZeroDivisionError" in raises["error"]
+    assert "entrants.py" in raises["traceback"]
+    assert dies["error"] == "the process was ended by signal 9; its last output was: last words"
+    assert (not_finite["causes"], narrow["causes"][0]) == (["non_finite"], "too_narrow")
+    assert narrow["sd_error"] == pytest.approx(0.2, abs=0.04)
+    assert (walk["evaluations"], walk["gradients"], exact["gradients"]) == (4 * 1301, 0, None)
+    assert exact["versions"]["numpy"]
+    _assert_gone(pids)
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_benchmark_leaves_no_process_and_keeps_what_had_finished(how, tmp_path, pids):
+    out = tmp_path / "results.jsonl"
+    words = f"-m pp_bayeslin bench --seeds 1 --workers 1 --out {out} --samplers".split()
+    command = [sys.executable, *words, f"{FILE}:raises,{FILE}:hangs"]
+    interruptible = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits its ignoring
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=interruptible) as process:
+        try:
+            _until(lambda: pids.exists() and out.read_text().endswith("\n"))
+            with pytest.raises(an.InputError, match="another benchmark"):
+                bench("correlated", "exact", out=out)
+            process.send_signal(how)
+            assert "Traceback" not in process.communicate(timeout=30)[1]
+        finally:
+            process.kill()
+    assert process.returncode == (130 if how == signal.SIGINT else -9)
+    _assert_gone(pids)
+    assert [run["verdict"] for run in Leaderboard.read(out).runs] == ["crashed"]
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_same_draws_and_stops_runs_too(pids):
+    distributed = pytest.importorskip("distributed")
+    model = an.LinearModel(an.Normal(0, sd=2), noise_sd=1, features=lambda x: x**2)
+    targets = [Target(model, [[0.0, 1.0], [1.0, 2.0], [2.0, 0.5]], [1, 2, 3], form="centred")]
+    samplers = ["exact", entrants.random_walk]
+    local = bench(targets, samplers, seeds=2, workers=2)
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"
+    ) as cluster:
+        remote = bench(targets, samplers, seeds=2, scheduler=cluster.scheduler_address)
+        broken = bench(targets, [entrants.hangs, entrants.dies], seeds=1, scheduler=cluster, time_limit=2)
+        _assert_gone(pids)
+    hashes = [run["draws_hash"] for run in local.runs]
+    assert [run["draws_hash"] for run in remote.runs] == hashes
+    assert len(set(hashes)) == 4
+    assert [run["verdict"] for run in broken.runs] == ["timeout", "crashed"]
+
+
+def test_only_what_is_missing_is_run(tmp_path, made):
+    run = partial(bench, "isotropic", out=tmp_path / "results.jsonl")
+    run("exact", seeds=2)
+    assert len(run("exact", seeds=3, time_limit=5).runs) == 3
+    assert made == [("exact", 0), ("exact", 1), ("exact", 2)]
+    for changed in ({"draws": 500}, {"chains": 2}, {"tune": 10}, {"alpha": 0.05}):
+        made.clear()
+        assert len(run("exact", seeds=1, **changed).runs) == len(made) == 1
+
+
+def test_a_lost_run_is_repeated_on_request_or_with_more_time(tmp_path, made):
+    run = partial(bench, "isotropic", ["nuts", "hmc", "exact"], seeds=1, out=tmp_path / "results.jsonl")
+    run(time_limit=5)
+    for options, expected in [
+        ({"time_limit": 5}, []),
+        ({"time_limit": 9}, ["nuts"]),
+        ({"retry": True}, ["nuts", "hmc"]),
+    ]:
+        made.clear()
+        run(**options)
+        assert [name for name, _ in made] == expected
+
+
+def test_a_file_cut_at_any_byte_loses_only_the_unfinished_run(tmp_path, made):
+    out = tmp_path / "results.jsonl"
+    bench("isotropic", "exact", seeds=2, out=out)
+    whole = out.read_bytes()
+    first = whole.index(b"\n")
+    for cut in (0, 1, 11, 40, first - 1, first, first + 1, first + 2, first + 90, len(whole) - 2, len(whole) - 1):
+        made.clear()
+        out.write_bytes(whole[:cut])
+        bench("isotropic", "exact", seeds=2, out=out)
+        assert out.read_bytes() == whole
+        assert len(made) == (cut < first) + (cut < len(whole) - 1)
+
+
+@pytest.mark.parametrize("content", [b"x,y\n1,2\n", b"precious", b'{"a": 1}', b'{"version": 2}\n', b"\x80\x04]\x94."])
+def test_a_file_that_is_not_ours_is_left_alone(content, tmp_path, made):
+    (out := tmp_path / "other").write_bytes(content)
+    with pytest.raises(an.InputError, match="line 1"):
+        bench("isotropic", "exact", out=out)
+    assert (out.read_bytes(), made) == (content, [])
+
+
+def test_an_edited_sampler_or_other_data_is_not_mistaken_for_done(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def key(target, sampler):
+        return plan(target, sampler, 1, {}, 1.0)[0].heading["key"]
+
+    keys = []
+    for step in (1, 1, 2):
+        Path(tmp_path, "mine.py").write_text(f"STEP = {step}\ndef f(target, draws, chains, seed): ...")
+        target = Target(an.LinearModel(an.Normal(0, sd=1), noise_sd=1), [1.0], [step], form="centred")
+        captured = partial(lambda target, draws, chains, seed, step: None, step=step)
+        keys.append([key("wide", f"{tmp_path}/mine.py:f"), key("wide", captured), key(target, "exact")])
+    assert keys[0] == keys[1]
+    assert not set(keys[1]) & set(keys[2])
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--targets nowhere", "--samplers nut", "--samplers ,", "--samplers exact,exact", "--seeds 0", "--draws 1",
+        "--time-limit 0", "--time-limit nan", "--alpha 2", "--workers 0", "--workers 1 --scheduler x",
+        "--out no/folder.jsonl", "--out same --report same", "--from absent.jsonl", "--from a --seeds 2",
+    ],
+)  # fmt: skip
+def test_bad_input_is_refused_before_any_run(words, tmp_path, monkeypatch, made):
+    monkeypatch.chdir(tmp_path)
+    assert main(["bench", *words.split()]) == 2
+    assert (made, os.listdir()) == ([], [])

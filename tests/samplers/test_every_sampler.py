@@ -1,0 +1,75 @@
+"""One suite for all samplers, on one small target."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import analytic as an
+from pp_bayeslin.samplers import SAMPLERS, pymc_advi, require_sampler
+from pp_bayeslin.samplers.job import Task
+from pp_bayeslin.samplers.registry import load_sampler, quietly, read_output
+from pp_bayeslin.targets import Target, get_target
+from pp_bayeslin.validation import validate
+
+_RNG = np.random.default_rng(1)
+_X = np.linalg.qr(_RNG.standard_normal((60, 2)))[0]
+#: Nearly Gaussian and uncorrelated, so that even ADVI is right, yet with a transformed variable.
+TARGET = Target(
+    an.LinearModel(an.Normal(0, sd=3), noise_sd=an.LogNormal(0, 0.5)),
+    _X,
+    _X @ [2.0, -3.0] + _RNG.standard_normal(60),
+    form="centred",
+)
+_QUICK = ("exact", "emcee")
+
+
+def _run(name, task):
+    try:
+        require_sampler(name)
+    except an.InputError as reason:
+        pytest.skip(str(reason))
+    with quietly(progress=False):
+        output = load_sampler(name)(task)
+    return output, read_output(output, task.target.variables)
+
+
+@pytest.mark.parametrize("name", [x if x in _QUICK else pytest.param(x, marks=pytest.mark.slow) for x in SAMPLERS])
+def test_it_finds_the_posterior_counts_its_cost_and_obeys_its_seed(name, monkeypatch):
+    monkeypatch.setattr(pymc_advi, "_STEPS", 8000)
+    task = Task(TARGET, draws=400, chains=2, seed=1, tune=300)
+    output, draws = _run(name, task)
+    result, exact = validate(draws, TARGET.exact), TARGET.exact.joint()
+    assert result.verdict != "fail", result.explanation
+    points = result.parts[0].draws.reshape(-1, 3)
+    assert np.abs((points.mean(0) - exact.mean) / exact.sd).max() < 0.6
+    assert np.abs(points.std(0) / exact.sd - 1).max() < 0.4
+
+    assert len(output.seconds) in (1, 400)
+    assert (np.diff(output.seconds, prepend=0) > 0).all()
+    if name == "exact":
+        assert output.evaluations is output.gradients is None
+    else:
+        assert output.evaluations[0] > 2 * 300  # warm-up is in
+        assert output.gradients[-1] in (0, output.evaluations[-1])
+    if known := {"metropolis": 2 * 700 * 3, "demetropolisz": 2 * 700, "emcee": 16 * 701}.get(name):
+        assert output.evaluations[-1] == known
+    if name == "smc":
+        assert output.log_evidence == pytest.approx(TARGET.exact.log_evidence, abs=0.5)
+
+    again, other = (_run(name, replace(task, seed=seed))[1].values["w"] for seed in (1, 2))
+    np.testing.assert_array_equal(again, draws.values["w"])
+    assert not np.array_equal(other, again)
+    assert not np.array_equal(again[0], again[1])
+
+
+@pytest.mark.slow
+def test_full_rank_advi_keeps_longleys_correlations_when_assisted():
+    target = get_target("longley")
+    draws = _run("fullrank_advi", Task(target, draws=500, chains=4, seed=1, assisted=True))[1]
+    assert validate(draws, target.exact).verdict == "pass"
+
+
+def test_smc_refuses_a_flat_prior():
+    with pytest.raises(an.InputError, match="improper"):
+        _run("smc", Task(get_target("longley"), draws=10, chains=1, seed=1))
