@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy
+from numpy.typing import NDArray
 
 from analytic.arrays import Array
 from analytic.distributions.protocol import Distribution
@@ -28,7 +29,7 @@ class Errors(NamedTuple):
     joint: float
 
 
-def errors(exact: Distribution, draws: Array, free: Array) -> Errors:
+def errors(exact: Distribution, draws: Array, free: NDArray[np.bool_]) -> Errors:
     """For draws with a row each, of which the `free` coordinates are not fixed by the prior."""
     rows = draws[:: -(-len(draws) // _MOST_DRAWS)]
     marginal = scipy.special.ndtr(exact.normal_scores(rows)[:, free]) - 0.5

@@ -9,6 +9,8 @@ from pp_bayeslin.validation.statistics.autocorrelation import autocorrelation_ti
 #: More draws than this sharpen a rank no further, at the steps at which the ECDF is looked at.
 _MOST_KEPT = 200
 _STEPS = 50
+#: A chain that has hardly moved is credited with an ESS of up to about this, so that much is not believed.
+LEAST_ESS = 20
 
 
 def effective_draws(draws: Array) -> float:
@@ -25,11 +27,11 @@ def fractional_ranks(truth: Array, draws: Array, ess: float, rng: np.random.Gene
     """Where each true value falls among thinned draws: uniform on (0, 1) if the sampler is right.
 
     Dependent draws bunch together, which would pile the ranks up at both ends (Talts et al. 2018), so one draw is
-    kept for every two effective ones. A rank r among L is then spread at random over (r, r + 1) / (L + 1). That is
-    uniform for every L, so each replicate is thinned by its own ESS, and slow mixing costs power but not validity.
+    kept for every two effective ones beyond `LEAST_ESS`. A rank r among L is then spread at random over
+    (r, r + 1) / (L + 1). That is uniform for every L, even 1, so each replicate is thinned by its own ESS.
     """
     rows = draws.reshape(-1, draws.shape[2])
-    count = int(np.clip(ess / 2, 1, _MOST_KEPT))
+    count = int(np.clip((ess - LEAST_ESS) / 2, 1, _MOST_KEPT))
     kept = rows[((np.arange(count) + 0.5) * len(rows) / count).astype(int)]
     below, tied = (kept < truth).sum(0), (kept == truth).sum(0)
     return (below + rng.uniform(size=len(truth)) * (tied + 1)) / (count + 1)

@@ -14,10 +14,13 @@ from pp_bayeslin.draws import Draws
 from pp_bayeslin.targets import Target
 from pp_bayeslin.validation import validate
 
+#: With either of these, rounding alone could make right draws look wrong.
+IMPRECISE = ("rounding", "engine_accuracy")
+
 
 @dataclass(frozen=True)
 class Replicate:
-    """What is kept of a replicate. It has no `ranks` or `errors` if some draws are not finite, or are impossible."""
+    """What is kept of a replicate. It has no `ranks` or `errors` if its draws are impossible, or too imprecise."""
 
     names: tuple[str, ...]
     p_value: float
@@ -49,7 +52,8 @@ def judge(target: Target, truth: Simulation, run: Draws, alpha: float, rng: np.r
         for name in exact.variables
     }
     points = np.hstack(list(values.values()))
-    if not np.isfinite(points).all() or any((values[name] <= 0).any() for name in truth.scales):
+    impossible = not np.isfinite(points).all() or any((values[name] <= 0).any() for name in truth.scales)
+    if impossible or set(IMPRECISE) & set(result.causes):
         return Replicate(*known, centre)
     with np.errstate(all="ignore"):
         fit = np.nan_to_num(log_likelihood(target, values), nan=np.finfo(float).min)

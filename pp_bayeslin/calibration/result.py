@@ -31,8 +31,8 @@ class Calibration:
         "pass", "fail" or "inconclusive".
     causes
         The tests that failed: "replicate_failed", "ranks_not_uniform", "pooled_error". Before them comes the code
-        that `validate` gives most of the failed replicates, if it has one. If inconclusive, "too_few_draws" or
-        "copied_chains".
+        that `validate` gives most of the failed replicates, if it has one. If inconclusive, "too_few_draws",
+        "copied_chains", "rounding" or "engine_accuracy".
     explanation, notes
         The same in words, and what else a reader should know.
     names, ranks
@@ -74,7 +74,9 @@ class Calibration:
         Returns the axes.
         """
         if self.band is None:
-            raise InputError("there are no ranks to plot, since every replicate has impossible draws")
+            raise InputError(
+                "there are no ranks to plot, since every replicate's draws are impossible or too imprecise"
+            )
         chosen = self._worst(canvas.capacity(ax, _MOST_SHOWN)) if names is None else self._named(names)
         axes, (at, low, high) = canvas.panels(ax, len(chosen)), self.band
         for panel, i in zip(axes, chosen, strict=True):

@@ -8,14 +8,12 @@ import numpy as np
 
 from analytic.arrays import frozen
 from pp_bayeslin.calibration.pooling import pooled
-from pp_bayeslin.calibration.ranks import shared_band
-from pp_bayeslin.calibration.replicate import Replicate
+from pp_bayeslin.calibration.ranks import LEAST_ESS, shared_band
+from pp_bayeslin.calibration.replicate import IMPRECISE, Replicate
 from pp_bayeslin.calibration.result import Calibration
 from pp_bayeslin.validation import CAUSES
 
 TESTS = 3
-#: A pass needs nine replicates in ten to be worth this many independent draws.
-_LEAST_ESS = 20
 
 
 def conclude(replicates: Sequence[Replicate], alpha: float, **settings: Any) -> Calibration:
@@ -35,21 +33,15 @@ def conclude(replicates: Sequence[Replicate], alpha: float, **settings: Any) -> 
             found["pooled_error"] = f"Over all replicates, and against their exact posteriors, {words}."
 
     ess = np.array([r.ess for r in replicates])
-    verdict = "fail" if found else "pass"
-    if not found and (slow := int((ess < _LEAST_ESS).sum())) > len(ess) / 10:
-        verdict = "inconclusive"
-        found["too_few_draws"] = (
-            f"No error is proven, but {slow} of {len(ess)} replicates have an ESS under {_LEAST_ESS}, so their ranks "
-            "say little. Ask for more draws."
-        )
-    if verdict != "fail" and sum("copied_chains" in r.causes for r in replicates) > len(ess) / 10:
-        verdict, found["copied_chains"] = "inconclusive", CAUSES["copied_chains"]
+    doubts = {} if found else _doubts(replicates)
+    verdict, found = "fail" if found else "inconclusive" if doubts else "pass", found or doubts
     counts = [r.divergences for r in replicates if r.divergences is not None]
     notes = []
     if any(counts):
         notes.append(f"{np.count_nonzero(counts)} replicates had divergent transitions, {sum(counts):,} in all.")
     if len(usable) < len(replicates):
-        notes.append(f"{len(replicates) - len(usable)} replicates have no ranks: some of their draws are impossible.")
+        lost = len(replicates) - len(usable)
+        notes.append(f"{lost} replicates have no ranks: their draws are impossible or too imprecise.")
     return Calibration(
         verdict=verdict,
         causes=tuple(found),
@@ -80,3 +72,16 @@ def _alone(replicates: Sequence[Replicate], level: float) -> dict[str, str]:
         "replicate_failed": f"Against their own exact posteriors, {len(failed)} of {len(replicates)} replicates fail; "
         f"the first is number {min(failed)}, counting from 0."
     }
+
+
+def _doubts(replicates: Sequence[Replicate]) -> dict[str, str]:
+    """What stands in the way of a pass, in more than one replicate in ten."""
+    total, counts = len(replicates), Counter(code for r in replicates for code in r.causes)
+    doubts = {code: CAUSES[code] for code in (*IMPRECISE, "copied_chains") if counts[code] > total / 10}
+    slow = sum(r.ess < LEAST_ESS for r in replicates)
+    if slow > total / 10 and not doubts:
+        doubts["too_few_draws"] = (
+            f"No error is proven, but {slow} of {total} replicates have an ESS under {LEAST_ESS}, so their ranks say "
+            "little. Ask for more draws."
+        )
+    return doubts

@@ -9,7 +9,7 @@ from pp_bayeslin.validation import validate
 from tests.calibration.test_sbc import GP, KNOWN, MARGINAL, UNKNOWN, X
 
 
-@pytest.mark.parametrize("sampler", ["nuts", "nutpie"])
+@pytest.mark.parametrize("sampler", ["nuts", pytest.param("nutpie", marks=pytest.mark.slow)])
 def test_one_compilation_follows_each_new_y_and_forgets_the_last(sampler):
     if sampler == "nutpie":
         pytest.importorskip("nutpie")

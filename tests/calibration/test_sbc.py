@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 import analytic as an
 from pp_bayeslin.calibration import sbc
 from pp_bayeslin.calibration.quantities import log_likelihood
-from pp_bayeslin.calibration.ranks import effective_draws, fractional_ranks
+from pp_bayeslin.calibration.ranks import LEAST_ESS, effective_draws, fractional_ranks
 from pp_bayeslin.cli import main
 from pp_bayeslin.targets import Target
 
@@ -99,6 +99,12 @@ def test_nothing_but_nan_fails_and_still_prints():
     json.dumps(result.to_dict(), allow_nan=False)
 
 
+def test_right_draws_that_lost_their_digits_are_not_called_wrong():
+    sharp, single = an.LinearModel(an.Normal(0, sd=1), noise_sd=1e-8), around(lambda exact, x: x.astype(np.float32))
+    result = sbc(sharp, X, sampler=single, replicates=20, draws=100, seed=1)
+    assert (result.verdict, result.causes) == ("inconclusive", ("rounding",))
+
+
 def test_a_sampler_that_returns_the_mean_fails():
     constant = around(lambda exact, x: 0 * x + exact.mean)
     assert sbc(KNOWN, X, sampler=constant, replicates=20, draws=100, seed=1).verdict == "fail"
@@ -113,7 +119,7 @@ def test_a_sampler_that_returns_the_mean_fails():
     ],
 )
 def test_dependent_draws_are_not_called_wrong(sampler, verdict, causes):
-    result = sbc(KNOWN, X, sampler=sampler, replicates=30, seed=1)
+    result = sbc(KNOWN, X, sampler=sampler, replicates=100, seed=1)
     assert (result.verdict, result.causes) == (verdict, causes)
 
 
@@ -132,7 +138,9 @@ def test_thinning_makes_ranks_uniform_where_all_the_draws_would_not():
 def test_a_rank_counts_the_draws_below(seed, count):
     rng = np.random.default_rng(seed)
     draws, truth = rng.normal(size=(1, count, 3)), rng.normal(size=3)
-    assert (np.floor(fractional_ranks(truth, draws, 2 * count, rng) * (count + 1)) == (draws[0] < truth).sum(0)).all()
+    assert (
+        np.floor(fractional_ranks(truth, draws, LEAST_ESS + 2 * count, rng) * (count + 1)) == (draws[0] < truth).sum(0)
+    ).all()
 
 
 def test_the_log_likelihood_is_scipys():

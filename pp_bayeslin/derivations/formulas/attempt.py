@@ -41,7 +41,7 @@ def error(name: str, got: Array, expected: Outputs) -> float:
     """The largest error of any entry, relative to its own size or, where that is near 0, to its sd."""
     floor: Any = 1.0
     if name != "log_evidence":
-        sd = np.sqrt(expected["cov"].diagonal())
+        sd = np.sqrt(np.abs(expected["cov"].diagonal()))  # a slip can make a variance negative
         floor = sd if name == "mean" else np.outer(sd, sd)
     # An sd is 0 at a new row of zeros, where rounding alone must not count.
     scale = np.maximum(np.abs(expected[name]), np.maximum(floor, 1e-6))

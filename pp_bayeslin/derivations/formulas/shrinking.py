@@ -35,7 +35,7 @@ def _round_problems(known: Problem) -> Iterator[Problem]:
         if n + size + m > sum(known.shape):
             return
         for noise_sd in (2.0, 1.0, 0.5):
-            X, X_new, y = (rng.choice([1.0, 2.0, 3.0, -1.0], shape) for shape in ((n, size), (m, size), n))
+            X, X_new, y = (rng.choice([1, 2, 3, -1], shape).astype(float) for shape in ((n, size), (m, size), n))
             yield Problem(X, y, np.diag(np.arange(1.0, size + 1)) + 1, noise_sd, X_new)
 
 
