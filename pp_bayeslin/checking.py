@@ -43,7 +43,7 @@ def check(
     X_new
         New inputs. PyMC then draws f* and y* there, and the one verdict covers them too.
     sampler
-        A name, such as "nuts" or "advi", or a function of the twin.
+        A name, such as "nuts" or "advi", or your own function ``sampler(target, draws, chains, seed)``.
     seed
         The same seed gives the same result.
     draws, chains
@@ -60,7 +60,7 @@ def check(
     >>> import analytic as an
     >>> model = an.LinearModel(prior=an.Normal(0, sd=10), noise_sd=0.5, features=an.Polynomial(1))
     >>> X, y = [0, 1, 2, 3], [0.9, 3.1, 5.0, 7.1]
-    >>> def narrow(twin, draws, chains, seed):
+    >>> def narrow(target, draws, chains, seed):
     ...     return model.fit(X, y).refit(noise_factor=0.8).sample((chains, draws), seed=seed)
     >>> check(model, X, y, X_new=[4, 5], sampler=narrow, seed=1).verdict
     'fail'
