@@ -88,7 +88,10 @@ def _learn(code: Code, kinds: Mapping[str, Kind], spool: Spool, notes: list[str]
     name, bare = code.columns[0], code.source == "_use0"
     if bare and kinds[name].holds != "text":
         return LearnedFactor(code)
-    factor = learn_factor(code, spool.read(code.columns), kinds, spool.label)
+    blocks = spool.blocks(code.columns)
+    if bare or (code.uses[0].as_category and code.source.startswith("C(_use0") and code.source.count("_use") == 1):
+        blocks = (block.drop_duplicates() for block in blocks)  # a plain category needs only its distinct values
+    factor = learn_factor(code, pd.concat(blocks), kinds, spool.label)
     if factor.levels is not None:
         if bare:
             require_labels(name, factor.levels, spool.rows, spool.label)
