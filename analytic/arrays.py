@@ -91,6 +91,13 @@ def points(value: Any, size: int) -> Array:
     return x
 
 
+def generator(seed: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"seed must be a whole number that is not negative, or None, but it is {seed!r}") from None
+
+
 def sample_shape(size: int | tuple[int, ...]) -> tuple[int, ...]:
     return tuple(whole_number(n, "size", 0, 10**10) for n in (size if isinstance(size, tuple | list) else (size,)))
 

@@ -87,7 +87,10 @@ def compare(posteriors: Mapping[Any, Any]) -> Comparison:
             raise InputError(f"posteriors[{name!r}] is not a posterior; pass model.fit(X, y)")
         if posterior.log_evidence is None:
             raise InputError(f"posteriors[{name!r}] has an improper prior, so it has no evidence to compare")
-    if len(counts := {posterior.rows for posterior in posteriors.values()}) > 1:
+    if len(counts := {posterior.rows for posterior in posteriors.values() if hasattr(posterior, "rows")}) > 1:
         raise InputError(f"posteriors must be fitted to the same y, but they have {sorted(counts)} rows")
+    sums = [posterior._y_sums for posterior in posteriors.values() if hasattr(posterior, "_y_sums")]
+    if sums and not np.allclose(sums, sums[0], rtol=1e-6, atol=0):
+        raise InputError("posteriors must be fitted to the same y, in the same units, but their targets differ")
     names = tuple(sorted(posteriors, key=lambda name: -posteriors[name].log_evidence))
     return Comparison(names, frozen([posteriors[name].log_evidence for name in names]))

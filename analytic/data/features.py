@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from analytic.arrays import Array, finite, numeric, positive, require_finite, whole_number
 from analytic.data.inputs import Inputs
 from analytic.errors import InputError
+from analytic.linalg.functions import sin_pi
 from analytic.linalg.wide import Number, concatenate, rounded, widen
 
 MOST_DEGREE = 100
@@ -46,8 +47,7 @@ class FeatureMap(ABC):
         """A function that gives any block of Φ's rows. A user's map may look across rows, so it sees them all."""
         if not self.reads_tables and not hasattr(inputs.values, "columns"):
             inputs.matrix  # noqa: B018  (blame a NaN on X rather than on the map)
-        value = inputs.values
-        phi = numeric(self(value.astype(float) if isinstance(value, np.ndarray) else value), "the output of features")
+        phi = numeric(self(inputs.as_given), "the output of features")
         if phi.ndim not in (1, 2) or len(phi) != len(inputs):
             raise InputError(
                 f"features must return a row for each of the {len(inputs)} rows of {inputs.name}, "
@@ -141,6 +141,7 @@ class GaussianBumps(_RowByRow):
         centres = np.asarray(self.centres)
         if centres.shape[1] != x.shape[1]:
             raise InputError(f"centres has {centres.shape[1]} column(s) but the inputs have {x.shape[1]}")
+        x = widen(x, _affordable(words, len(x) * len(centres)))
         squares = sum(np.square((x[:, i, None] - centres[:, i]) / self.lengthscale) for i in range(x.shape[1]))
         return np.exp(-0.5 * squares)
 
@@ -160,9 +161,15 @@ class Fourier(_RowByRow):
         return tuple(f"{f}{k}({c})" for c in columns for k in range(1, self.harmonics + 1) for f in ("sin", "cos"))
 
     def _expand(self, x: Array, words: int) -> Number:
-        phase = np.fmod(x, self.period) / self.period  # the remainder is exact, so timestamps lose nothing
-        angle = 2 * np.pi * phase[:, :, None] * np.arange(1, self.harmonics + 1)
-        return np.stack([np.sin(angle), np.cos(angle)], axis=-1).reshape(len(x), 2 * self.harmonics * x.shape[1])
+        remainder = np.repeat(np.fmod(x, self.period), 2 * self.harmonics, axis=1)  # exact: timestamps lose nothing
+        order = np.tile(np.arange(2 * self.harmonics), x.shape[1])
+        half_turns = widen(remainder, _affordable(words, remainder.size)) / self.period * (2.0 * (order // 2 + 1))
+        return sin_pi(half_turns + order % 2 / 2)
+
+
+def _affordable(words: int, entries: int) -> int:
+    """A wide exp or sin takes microseconds, so a block of millions of features is taken as the doubles it rounds to."""
+    return words if entries <= 2**21 else 1
 
 
 @dataclass(frozen=True)

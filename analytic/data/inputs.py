@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import sys
+import warnings
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from analytic.arrays import Array, numeric, require_finite
-from analytic.errors import InputError
+from analytic.arrays import Array, Indices, numeric, require_finite
+from analytic.errors import AccuracyWarning, InputError
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,18 @@ class Inputs:
         if is_frame:
             X = _match_by_name(X, name, like)
             columns = _columns(X)
+            for column, kind in getattr(X, "dtypes", {}).items() if hasattr(X, "iloc") else ():
+                if kind.kind in "iu":
+                    _warn_if_rounded(np.asarray(X[column]), f"column {column!r} of {name}")
         else:
             columns = (X.name,) if isinstance(getattr(X, "name", None), str) and np.ndim(X) == 1 else None
             X = np.atleast_1d(numeric(X, name))
+            _warn_if_rounded(X, name)
         if len(X.shape) > 2:
             raise InputError(f"{name} must be a vector or an n × D matrix, but its shape is {X.shape}")
         width = X.shape[1] if len(X.shape) == 2 else 1
+        if width == 0:
+            raise InputError(f"{name} has no columns")
         if like is not None and width != like.width:
             hint = "For a single row, pass shape (1, D)." if len(X.shape) == 1 else "Is it D × n? Then transpose it."
             raise InputError(
@@ -63,6 +70,24 @@ class Inputs:
         if rows.indices(len(self)) == (0, len(self), 1):
             return self
         return self._with(getattr(self.values, "iloc", self.values)[rows], rows.start or 0)
+
+    def require_same_order(self, index: Any, name: str) -> None:
+        """Rows pair up by position, so refuse row labels which show that they were meant to pair up otherwise."""
+        own: Any = getattr(self.values, "index", None)
+        labelled = hasattr(index, "equals") and hasattr(own, "equals")
+        if labelled and not index.equals(own) and index.is_unique and index.isin(own).all() and len(own) == len(index):
+            raise InputError(
+                f"{self.name} and {name} have the same row labels in different orders. Align them with "
+                f"{name}.loc[{self.name}.index], or pass {name}.to_numpy() to pair the rows by position."
+            )
+
+    def take(self, rows: Indices) -> Inputs:
+        return self._with(getattr(self.values, "iloc", self.values)[rows])
+
+    @property
+    def as_given(self) -> Any:
+        """What a user's function of X receives: a frame, or an array of doubles, since integers' powers overflow."""
+        return self.values.astype(float) if isinstance(self.values, np.ndarray) else self.values
 
     def _with(self, values: Any, skipped: int = 0) -> Inputs:
         other = object.__new__(Inputs)
@@ -99,6 +124,13 @@ class Inputs:
         return self.unchecked
 
 
+def _warn_if_rounded(array: Any, name: str) -> None:
+    large = array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53
+    if large and (array.astype(float).astype(object) != array.astype(object)).any():
+        message = f"{name} has integers that a double rounds, as nanosecond timestamps are; subtract an origin first"
+        warnings.warn(message, AccuracyWarning, stacklevel=5)
+
+
 def _columns(X: Any) -> tuple[str, ...] | None:
     return tuple(map(str, X.columns)) if hasattr(X, "columns") else None
 
@@ -129,17 +161,14 @@ def read_targets(y: Any, inputs: Inputs) -> Array:
         if inputs.layout.width == len(values):
             hint = " It looks like the book's D × n layout; here X is n × D, a row per observation, so pass X.T."
         raise InputError(f"{inputs.name} has {len(inputs)} rows but y has {len(values)} values.{hint}")
-    index, other = (getattr(x, "index", None) for x in (y, inputs.values))
-    if hasattr(index, "equals") and hasattr(other, "equals"):
-        _require_same_order(index, other, inputs.name)
+    inputs.require_same_order(getattr(y, "index", None), "y")
+    _warn_if_rounded(values, "y")
     values = values.astype(float, copy=False)
     require_finite(values, "y", inputs.first_row)
     return values
 
 
-def _require_same_order(index: Any, other: Any, name: str) -> None:
-    if not index.equals(other) and index.is_unique and index.isin(other).all():
-        raise InputError(
-            f"{name} and y have the same row labels in different orders. Align them with y.loc[{name}.index], "
-            "or pass y.to_numpy() to pair the rows by position."
-        )
+def target_sums(y: Array) -> Array:
+    """Σ|y| and Σ(2|y| + y): enough to tell that two fits were to different targets, whatever the order of the rows."""
+    total = np.abs(y).sum()
+    return np.array([total, 2 * total + y.sum()])

@@ -10,6 +10,7 @@ import numpy as np
 import scipy
 
 from analytic.arrays import Array, frozen, positive
+from analytic.data.inputs import Inputs
 from analytic.distributions.scales import ScalePrior
 from analytic.distributions.spread import covariance_matrix
 from analytic.errors import InputError
@@ -29,6 +30,7 @@ class Noise:
     sd: float | Array | None = None
     cov: Array | None = None
     prior: ScalePrior | None = None
+    _row_labels: Any = None
 
     @staticmethod
     def read(noise_sd: Any, noise_var: Any = None, noise_cov: Any = None) -> Noise:
@@ -43,8 +45,9 @@ class Noise:
             return noise
         if isinstance(value, ScalePrior):
             return Noise(name, prior=value)
+        labels = value.index if hasattr(value, "iloc") else None
         sd = positive(value, name, 1) ** (1 if name == "noise_sd" else 0.5)
-        return Noise(name, sd=frozen(sd) if sd.ndim else float(sd))
+        return Noise(name, sd=frozen(sd) if sd.ndim else float(sd), _row_labels=labels)
 
     @property
     def constant_sd(self) -> float | None:
@@ -60,6 +63,10 @@ class Noise:
     def require_rows(self, rows: int, inputs: str = "X") -> None:
         if self.rows not in (None, rows):
             raise InputError(f"{self.name} is given for {self.rows} rows, but {inputs} has {rows}")
+
+    def require_fits(self, inputs: Inputs) -> None:
+        self.require_rows(len(inputs), inputs.name)
+        inputs.require_same_order(self._row_labels, self.name)
 
     def at_new_rows(self, noise_sd: Any, rows: int, inputs: str) -> Noise:
         """The noise of further rows: as given, or else the model's own if that is the same for every row."""

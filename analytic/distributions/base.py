@@ -32,6 +32,13 @@ def default_names(variables: Mapping[str, tuple[int, ...]]) -> tuple[str, ...]:
     )
 
 
+def variable_names(variables: Collection[str], available: Collection[str]) -> set[str]:
+    wanted = {variables} if isinstance(variables, str) else set(variables)
+    if not wanted or not wanted <= set(available):
+        raise InputError(f"variables must be some of {list(available)}, but it is {variables!r}")
+    return wanted
+
+
 class Summaries(Immutable, ABC):
     """Intervals and a printed table."""
 
@@ -86,13 +93,12 @@ class OwnJoint(Summaries):
     def _coordinates(self, variables: Collection[str] | None) -> tuple[dict[str, tuple[int, ...]], list[int]]:
         """The variables that are asked for, and where their coordinates lie."""
         taken, where, start = {}, list[int](), 0
+        wanted = variable_names(self.variables if variables is None else variables, self.variables)
         for name, shape in self.variables.items():
-            if variables is None or name in variables:
+            if name in wanted:
                 taken[name] = shape
                 where += range(start, start + math.prod(shape))
             start += math.prod(shape)
-        if not taken:
-            raise InputError(f"variables must include one of {list(self.variables)}, but it is {variables!r}")
         return taken, where
 
     def joint(self, variables: Collection[str] | None = None) -> Self:

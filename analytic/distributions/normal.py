@@ -12,7 +12,18 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from analytic.arrays import Array, Seed, finite, frozen, numeric, points, probabilities, require_memory, sample_shape
+from analytic.arrays import (
+    Array,
+    Seed,
+    finite,
+    frozen,
+    generator,
+    numeric,
+    points,
+    probabilities,
+    require_memory,
+    sample_shape,
+)
 from analytic.distributions.base import OwnJoint, default_names
 from analytic.distributions.scales import ScalePrior
 from analytic.distributions.spread import RootSpread, Spread, covariance_matrix, nonzero, row_norms
@@ -232,7 +243,7 @@ class Normal(OwnJoint):
         """Independent draws, with shape ``size + (d,)``."""
         shape = sample_shape(size)
         require_memory((*shape, len(self.mean)), 3, "This sample", "Ask for fewer draws at a time.")
-        return self.mean + self._moments.spread.draw(shape, np.random.default_rng(seed))
+        return self.mean + self._moments.spread.draw(shape, generator(seed))
 
     def kl(self, other: Normal) -> float:
         """The divergence KL(self ‖ other), in nats; infinite unless the two have the same support."""

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from analytic.arrays import Array, Seed, finite, positive
+from analytic.arrays import Array, Seed, finite, generator, positive, probabilities
 from analytic.errors import InputError
 
 
@@ -50,12 +50,12 @@ class ScalePrior(ABC):
 
     def sample(self, size: int | tuple[int, ...] = (), *, seed: Seed = None) -> Array:
         """Independent draws."""
-        return self.quantile(np.random.default_rng(seed).random(size))
+        return self.quantile(generator(seed).random(size))
 
     def quantile(self, p: ArrayLike) -> Array:
         """The quantile function."""
         with np.errstate(divide="ignore", over="ignore"):  # a very vague prior's quantiles lie beyond the doubles
-            return self._quantile(np.asarray(p, dtype=float))
+            return self._quantile(probabilities(p, "p"))
 
     def _quantile(self, p: Array) -> Array:
         raise InputError(f"{self!r} is improper, so it has no quantiles and cannot be sampled")

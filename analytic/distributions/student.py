@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from analytic.arrays import Array, Seed, frozen, probabilities, sample_shape
+from analytic.arrays import Array, Seed, frozen, generator, probabilities, sample_shape
 from analytic.distributions.base import OwnJoint
 from analytic.distributions.normal import Normal
 
@@ -92,12 +92,13 @@ class StudentT(OwnJoint):
     def logpdf(self, x: ArrayLike) -> Array:
         frame = self._gaussian._moments.spread.frame
         squares, rank = np.square(frame.whiten(self._gaussian._centred(x))).sum(-1), frame.rank
-        constant = math.lgamma(rank / 2) - scipy.special.betaln(self.df / 2, rank / 2) - frame.log_volume
+        gammas = math.lgamma(rank / 2) - scipy.special.betaln(self.df / 2, rank / 2) if rank else 0.0
+        constant = gammas - frame.log_volume
         density = constant - rank / 2 * math.log(self.df * math.pi) - (self.df + rank) / 2 * np.log1p(squares / self.df)
         return np.where(self.off_support(x).max(-1) > 1e-6, -np.inf, density)[()]
 
     def sample(self, size: int | tuple[int, ...], *, seed: Seed = None) -> Array:
-        rng, shape = np.random.default_rng(seed), sample_shape(size)
+        rng, shape = generator(seed), sample_shape(size)
         z = self._gaussian._moments.spread.draw(shape, rng)
         return self._gaussian.mean + z * np.sqrt(self.df / rng.chisquare(self.df, (*shape, 1)))
 

@@ -14,6 +14,7 @@ from analytic.data.features import Design
 from analytic.data.inputs import Inputs
 from analytic.distributions.normal import Normal
 from analytic.distributions.scales import ScalePrior
+from analytic.distributions.spread import row_norms
 from analytic.errors import InputError
 from analytic.gp.kernels import Kernel, Pairs
 from analytic.gp.process import GaussianProcess, MeanFunction
@@ -50,8 +51,12 @@ class FeatureKernel(Kernel):
     def _given(self, values: Mapping[ScalePrior, float]) -> Kernel:
         return FeatureKernel(self.model.given(**{name: values[p] for name, p in self.model.unknowns.items()}))
 
-    def _error(self, inputs: Inputs) -> float:
-        return self.model._weight_prior(Design(self.model.features, inputs).size).error
+    def _error(self, inputs: Inputs, noise_var: Array) -> float:
+        design = Design(self.model.features, inputs)
+        prior = self.model._prior_of(design.names)
+        if prior.dropped is None:
+            return prior.error
+        return prior.error_given(row_norms(design.block().T / np.sqrt(noise_var)))
 
     def _coordinates(self, inputs: Inputs, words: int) -> tuple[Number, Any]:
         """LᵀΦᵀ, where any root Σₚ = LLᵀ gives the same kernel. A dense L can cancel, so that product is wide."""

@@ -13,7 +13,7 @@ from analytic.arrays import Array, positive, require_memory, whole_number
 from analytic.data.inputs import Inputs
 from analytic.distributions.scales import ScalePrior
 from analytic.errors import InputError
-from analytic.linalg.functions import sin_pi_squared
+from analytic.linalg.functions import sin_pi
 from analytic.linalg.wide import Number, widen
 
 Scale = float | ScalePrior
@@ -76,6 +76,8 @@ class Kernel(ABC):
             return whole_number(value, name, 1, 100)
         if isinstance(value, ScalePrior) and name not in self._may_be_unknown:
             raise InputError(f"{name} must be a number: only amplitudes and length scales can be integrated out")
+        if name in ("amplitude", "offset_sd") and isinstance(value, int | float) and value == 0:
+            return 0.0
         return value if isinstance(value, ScalePrior) else float(positive(value, name))
 
     def _parameters(self) -> dict[str, Any]:
@@ -95,7 +97,7 @@ class Kernel(ABC):
 
         return replace(self, **{name: fixed(value) for name, value in self._parameters().items()})
 
-    def _error(self, inputs: Inputs) -> float:
+    def _error(self, inputs: Inputs, noise_var: Array) -> float:
         """The relative error of the covariance that the kernel stands for, whatever the arithmetic."""
         return 0.0
 
@@ -189,7 +191,7 @@ class Periodic(Kernel):
         lengths = pairs.each(self.lengthscale, "lengthscale")
         periods = replace(pairs, words=1).each(self.period, "period")
         total = sum(
-            sin_pi_squared((pairs.number(np.fmod(x, period)) - np.fmod(z, period)) / period) / np.square(ell)
+            np.square(sin_pi((pairs.number(np.fmod(x, period)) - np.fmod(z, period)) / period) / ell)
             for (x, z), ell, period in zip(pairs.columns(), lengths, periods, strict=True)
         )
         return np.square(pairs.number(self.amplitude)) * np.exp(-2 * total)
@@ -243,8 +245,8 @@ class Combination(Kernel):
         yield from self.left._unknown_places()
         yield from self.right._unknown_places()
 
-    def _error(self, inputs: Inputs) -> float:
-        return self.left._error(inputs) + self.right._error(inputs)
+    def _error(self, inputs: Inputs, noise_var: Array) -> float:
+        return self.left._error(inputs, noise_var) + self.right._error(inputs, noise_var)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from analytic.arrays import Array
 from analytic.comparison import LeaveOneOut
-from analytic.data.inputs import Inputs, read_targets
+from analytic.data.inputs import Inputs, read_targets, target_sums
 from analytic.data.noise import Noise
 from analytic.distributions.conditioned import Conditioned
 from analytic.distributions.normal import Moments, Normal
@@ -32,6 +32,7 @@ class Observed(Conditioned):
 
     def __init__(self, model: GaussianProcess, inputs: Inputs, y: Array, noise: Noise) -> None:
         self.model, self.inputs, self.y, self.noise = model, inputs, y, noise
+        self._kernel_error = model.kernel._error(inputs, noise.least_variance())
         super().__init__(len(y))
 
     def _kernel(self, a: Inputs, b: Inputs, words: int) -> Number:
@@ -51,7 +52,7 @@ class Observed(Conditioned):
     def _condition(self, words: int) -> Conditioning:
         c = self.noise.added_to(self._kernel(self.inputs, self.inputs, words), words)  # K + σ²I
         residual = widen(widen(self.y, max(words, 2)) - self.model._mean_at(self.inputs, words), words)
-        return Conditioning(c, residual, self.noise.least_variance(), self.model.kernel._error(self.inputs))
+        return Conditioning(c, residual, self.noise.least_variance(), self._kernel_error)
 
     def _prior(self, quantities: Inputs, words: int) -> tuple[Number, Number, Number]:
         variances = self.model.kernel._evaluate(Pairs(quantities, None, words))[:, 0]
@@ -65,7 +66,7 @@ class Observed(Conditioned):
             fitted = self.at(words)
             var = 1 / fitted.precision_diagonal
             residual, sd = rounded(fitted.alpha) * var, np.sqrt(var)  # GPML 5.12
-            error = fitted.error + self.model.kernel._error(self.inputs) + rounding_unit(1)
+            error = fitted.error + self._kernel_error + rounding_unit(1)
             mean_error = error * (np.abs(residual) + sd * abs(fitted.misfit) ** 0.5)
             digits = count_digits(error, relative(mean_error, np.maximum(np.abs(self.y - residual), sd)))
             return LeaveOneOut.of(self.y, residual, var, digits)
@@ -94,6 +95,7 @@ class GPPosterior(Normal):
         self._observed = Observed(model, inputs, y, noise)
         self._size, self._unknown_sd, self._given_cov = len(y), {}, None
         self._label(None, {"f": (len(y),)})
+        self._y_sums = target_sums(y)
         evidence = self._observed.fitted.log_density
         self._set(model=model, rows=len(y), log_evidence=evidence, log_normaliser=evidence)
 

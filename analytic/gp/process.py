@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.arrays import Array, Seed, finite, frozen, require_memory
+from analytic.arrays import Array, Seed, finite, frozen, generator, require_memory
 from analytic.comparison import LeaveOneOut
 from analytic.data.inputs import Inputs, Layout, read_targets
 from analytic.data.noise import Noise
@@ -87,7 +87,7 @@ class GaussianProcess(Immutable):
             raise InputError("a Gaussian process needs all its rows in memory; only LinearModel fits Dask collections")
         inputs = self._inputs(X)
         targets = read_targets(y, inputs).copy()
-        self.noise.require_rows(len(inputs))
+        self.noise.require_fits(inputs)
         require_memory(
             (len(inputs),) * 2,
             2.5,
@@ -115,7 +115,7 @@ class GaussianProcess(Immutable):
 
     def simulate(self, X: Any, *, seed: Seed = None) -> Simulation:
         """Draw any unknown scales and a function from their priors, and then y at these inputs."""
-        rng = np.random.default_rng(seed)
+        rng = generator(seed)
         scales = draw_scales(self._unknowns, rng)
         known = self.given(**scales)
         f = known.prior_f(X).sample((), seed=rng)
@@ -133,7 +133,7 @@ class GaussianProcess(Immutable):
     def _mean_at(self, inputs: Inputs, words: int) -> Number:
         if isinstance(self.mean, MeanFunction):
             return self.mean._at(inputs, max(words, 2))
-        values = finite(self.mean(inputs.values) if callable(self.mean) else self.mean, "the output of mean")
+        values = finite(self.mean(inputs.as_given) if callable(self.mean) else self.mean, "the output of mean")
         if values.shape not in ((), (len(inputs),), (len(inputs), 1)):
             raise InputError(f"mean must return a value for each of the {len(inputs)} rows, not shape {values.shape}")
         return np.broadcast_to(values.ravel(), len(inputs))

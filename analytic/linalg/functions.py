@@ -72,13 +72,14 @@ def _sqrt(x: Wide) -> Wide:
     return value
 
 
-def sin_pi_squared(x: Number) -> Number:
-    """sin²(πx). Whole periods are removed first, which is exact, so that a large x loses nothing more."""
-    x = x - np.round(rounded(x))
+def sin_pi(x: Number) -> Number:
+    """sin(πx). Whole half periods are removed first, which is exact, so that a large x loses nothing more."""
+    halves = np.round(rounded(x))
+    x = rescaled(x - halves, 1 - 2 * (halves % 2))
     if words_of(x) == 1:
-        return np.square(np.sin(np.pi * x))
+        return np.sin(np.pi * x)
     angle = _pi(x.words) * x
-    return np.square(angle * _series(angle * angle, 2.5, lambda k: Fraction((-1) ** k, math.factorial(2 * k + 1))))
+    return angle * _series(angle * angle, 2.5, lambda k: Fraction((-1) ** k, math.factorial(2 * k + 1)))
 
 
 FUNCTIONS: dict[np.ufunc, Callable[..., Wide]] = {

@@ -53,9 +53,9 @@ def climb(compute: Callable[[int], Result], ladder: Sequence[int], wanted: float
     return compute(ladder[-1])
 
 
-def require_digits(digits: float, what: str, advice: str) -> None:
+def require_digits(digits: float, what: str, advice: str, enough: float | None = None) -> None:
     """Refuse a result that has almost no correct digits, and warn about one that has few."""
     if digits < REFUSE_BELOW:
         raise InputError(f"{what} cannot be computed: rounding would leave under {REFUSE_BELOW:g} digits. {advice}")
-    if digits < WARN_BELOW:
+    if digits < (enough or WARN_BELOW):
         warnings.warn(f"{what} may have only {digits:g} correct digits. {advice}", AccuracyWarning, stacklevel=4)

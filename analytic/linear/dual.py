@@ -14,7 +14,7 @@ from analytic.data.features import Design
 from analytic.data.noise import Noise
 from analytic.distributions.conditioned import Conditioned
 from analytic.distributions.normal import Moments
-from analytic.distributions.spread import Frame, Spread
+from analytic.distributions.spread import Frame, Spread, row_norms
 from analytic.linalg.conditioning import Conditioning
 from analytic.linalg.precision import count_digits
 from analytic.linalg.wide import Number, concatenate, gram, plus_diagonal, rounded, widen
@@ -108,7 +108,8 @@ class DualSolution(Conditioned):
         z = self.summary.z
         residual = widen(z[:, -1] - self._mean_of(z[:, :-1], words), words) / self.summary.sd
         c = plus_diagonal(gram(self._b_transposed(words)), 1.0)
-        return Conditioning(c, residual, np.ones(1), self.prior.error + self.summary.noise_error)
+        error = self.prior.error_given(row_norms(rounded(z).T)[:-1] / self.summary.sd)
+        return Conditioning(c, residual, np.ones(1), error + self.summary.noise_error)
 
     def _rows_of(self, weights: _Weights) -> Array:
         return np.eye(len(weights), len(self.prior.mean), weights.which.start)

@@ -13,7 +13,7 @@ from analytic.distributions.spread import RootSpread, Spread, row_norms
 from analytic.errors import InputError
 from analytic.linalg.factor import Singular
 from analytic.linalg.precision import LADDER, climb, require_digits
-from analytic.linalg.wide import concatenate, rounded
+from analytic.linalg.wide import concatenate
 from analytic.linear.dual import DualSolution, Rows, suits_dual
 from analytic.linear.priors import WeightPrior
 from analytic.linear.solve import Solution, require_identified
@@ -39,7 +39,7 @@ def solve_summary(summary: Summary, prior: WeightPrior, names: tuple[str, ...]) 
     """Solve, and raise `Singular` if the summary's precision is too short."""
     try:
         solution = Solution(summary, prior)
-        inflation = np.square(solution.sd * summary.scale[:-1]) * rounded(summary.gram.diagonal())[:-1]
+        inflation = np.square(solution.sd * summary.lengths[:-1])
         if solution.digits > 0 and (inflation[prior.flat] < 1e26).all():
             return solution
     except Singular:

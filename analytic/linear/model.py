@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.arrays import Array, Seed, frozen, points
+from analytic.arrays import Array, Seed, frozen, generator, points
 from analytic.comparison import LeaveOneOut
 from analytic.data.features import Design, FeatureMap, feature_map
 from analytic.data.inputs import read_targets
@@ -112,8 +112,8 @@ class LinearModel(Immutable):
         design, targets = self._read(X, y)
         if self._unknowns:
             return self._fit_part(reduce_chunk(self, X, y) if self.noise.prior else self._reduce(design, targets))
-        solution = solve_rows(design, targets, self.noise, self._weight_prior(design.size))
-        return Posterior(self, solution, Part(solution.summary, design.inputs.layout, design.names))
+        solution = solve_rows(design, targets, self.noise, self._prior_of(design.names))
+        return Posterior(self, solution, Part.of(solution.summary, design, targets))
 
     def log_likelihood(self, w: ArrayLike, X: Any, y: ArrayLike) -> Array:
         """log p(y | X, w) = log N(y; Φw, σ²I) (GPML 2.3), for weights along the last axis of `w`."""
@@ -128,14 +128,14 @@ class LinearModel(Immutable):
         """The exact leave-one-out predictive of each row, without refitting."""
         self._require_known("loo")
         design, targets = self._read(X, y)
-        prior = self._weight_prior(design.size)
+        prior = self._prior_of(design.names)
         if suits_dual(len(design), prior):
             return self.as_gp().loo(X, y)
         return leave_one_out(design, targets, self.noise, prior)
 
     def simulate(self, X: Any, *, seed: Seed = None) -> Simulation:
         """Draw any unknown scales and the weights from their priors, and then y at these inputs."""
-        rng, design = np.random.default_rng(seed), Design(self.features, X)
+        rng, design = generator(seed), Design(self.features, X)
         self.noise.require_rows(len(design))
         scales = draw_scales(self._unknowns, rng)
         values = read_scales(self._unknowns, scales)
@@ -170,7 +170,7 @@ class LinearModel(Immutable):
         """The prior spelled out for each weight that these inputs give, as twins need it."""
         design = Design(self.features, X)
         if not isinstance(self.prior, GPrior):
-            return self._weight_prior(design.size)
+            return self._prior_of(design.names)
         summary = summarise(design, np.zeros(len(design)), Noise.read(1.0), STREAM_WORDS)
         return self._prior_for(summary, design.names)
 
@@ -185,8 +185,20 @@ class LinearModel(Immutable):
             self._resolved[size] = replace(prior, times_noise=isinstance(self.prior, Conjugate))
         return self._resolved[size]
 
+    def _prior_of(self, names: tuple[str, ...]) -> WeightPrior:
+        """A prior applies by position, so refuse one whose own names show that it was meant otherwise."""
+        prior, own = self._weight_prior(len(names)), getattr(self.prior, "_names", None)
+        if own and (
+            moved := [ours for ours, theirs in zip(own, names, strict=True) if ours != theirs and ours in names]
+        ):
+            raise InputError(
+                f"the prior's weights are in the order {list(own)} but X gives {list(names)}, so the prior of "
+                f"{moved[0]!r} would go to another weight. Reorder the columns of X."
+            )
+        return prior
+
     def _prior_for(self, summary: Summary, names: tuple[str, ...]) -> WeightPrior:
-        prior = self._weight_prior(summary.size)
+        prior = self._prior_of(names)
         return (
             g_prior(self.prior, solve_summary_or_refuse(summary, prior, names))
             if isinstance(self.prior, GPrior)
@@ -196,15 +208,15 @@ class LinearModel(Immutable):
     def _read(self, X: Any, y: Any) -> tuple[Design, Array]:
         inputs = Design.inputs_for(self.features, X)
         targets = read_targets(y, inputs)
-        self.noise.require_rows(len(inputs))
+        self.noise.require_fits(inputs)
         return Design(self.features, inputs), targets
 
     def _reduce(self, design: Design, y: Array) -> Part:
-        return Part(summarise(design, y, self.noise, STREAM_WORDS), design.inputs.layout, design.names)
+        return Part.of(summarise(design, y, self.noise, STREAM_WORDS), design, y)
 
     def _fit_part(self, part: Part) -> Any:
         if not self._unknowns:
-            return Posterior(self, solve_reduced(part.data, self._weight_prior(len(part.names)), part.names), part)
+            return Posterior(self, solve_reduced(part.data, self._prior_of(part.names), part.names), part)
         from analytic.unknown.linear import integrate_linear
 
         return integrate_linear(self, self._prior_for(as_summary(part.data), part.names), part)
@@ -219,7 +231,11 @@ class LinearModel(Immutable):
         if other is self:
             return True
         scales = [{name: repr(prior) for name, prior in model.unknowns.items()} for model in (self, other)]
-        if type(self.prior) is not type(other.prior) or scales[0] != scales[1]:
+        if (
+            type(self.prior) is not type(other.prior)
+            or scales[0] != scales[1]
+            or self.noise.constant_sd != other.noise.constant_sd
+        ):
             return False
         return self.features == other.features and self._weight_prior(size).same_as(other._weight_prior(size))
 

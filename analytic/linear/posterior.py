@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,10 @@ class FromRows:
         """The number of observations."""
         return self._part.data.rows
 
+    @property
+    def _y_sums(self) -> Array:
+        return self._part.y_sums
+
     def _design(self, X_new: Any) -> Design:
         features = self.model.features
         return Design(features, Inputs(X_new, "X_new", self._part.layout, table=features.reads_tables))
@@ -55,7 +60,7 @@ class FromRows:
     def merge(self, other: Any) -> Any:
         """The posterior given the rows of two fits of one model, with the prior counted once. Order does not matter."""
         if not isinstance(other, FromRows) or not self.model._same_as(other.model, len(self._part.names)):
-            raise InputError("other must be a posterior of the same model: the same prior and the same features")
+            raise InputError("other must be a posterior of the same model: the same prior, features and noise")
         return self._with(other._part)
 
 
@@ -98,7 +103,7 @@ class Posterior(Computed, FromRows):
         One number if all weights share it (scikit-learn's ``alpha``), a vector if Σₚ is diagonal, else a matrix.
         """
         sd, prior = self.model.noise.constant_sd, self._prior
-        if sd is None:
+        if sd is None or self._part.own_noise:
             raise InputError("the ridge penalty is defined only when noise_sd is one number for all rows")
         if prior.dense is not None and prior.normal is not None:
             return sd**2 * prior.normal.precision
@@ -122,7 +127,7 @@ class Posterior(Computed, FromRows):
     def refit(self, prior: Normal | Flat | None = None, noise_factor: float = 1.0) -> Posterior:
         """The posterior of the same rows under another prior, or with every noise sd multiplied by a factor."""
         factor = float(positive(noise_factor, "noise_factor"))
-        part = Part(self._part.data.noisier(factor), self._part.layout, self._part.names)
+        part = replace(self._part, data=self._part.data.noisier(factor))
         return self.model._varied(prior, factor)._fit_part(part)
 
     def _project(self, rows: Array) -> Moments:

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.arrays import Array, finite, positive
+from analytic.arrays import Array, Indices, finite, positive
 from analytic.distributions.normal import Moments, Normal
 from analytic.distributions.scales import InverseGamma, Jeffreys, ScalePrior
 from analytic.distributions.spread import DenseFrame, DiagonalFrame, Frame, RootSpread, Spread, correlation_root
 from analytic.errors import InputError
+from analytic.linalg.factor import WideFactor
 from analytic.linalg.roots import inverse_root, log_det_of_triangle
 from analytic.linalg.wide import Number, rescaled, rounded, rounding_unit, widen, words_of
 
@@ -94,6 +95,8 @@ class WeightPrior:
         Which weights have each unknown scale as their sd.
     times_noise
         Whether every sd is to be multiplied by the noise sd, as under a conjugate prior.
+    dropped
+        The sd of each weight that L leaves out, of a covariance that fades into rounding without being singular.
     """
 
     mean: Array
@@ -103,6 +106,7 @@ class WeightPrior:
     error: float = 0.0
     unknown: Mapping[ScalePrior, Any] = field(default_factory=dict)
     times_noise: bool = False
+    dropped: Array | None = None
 
     @staticmethod
     def of(prior: Normal | Flat, size: int) -> WeightPrior:
@@ -125,12 +129,17 @@ class WeightPrior:
 
     @staticmethod
     def _from_cov(mean: Array, cov: Array) -> WeightPrior:
-        sd, _, pivots = correlation_root(cov)
+        sd, lower, pivots = correlation_root(cov)
         w, error = inverse_root(cov[np.ix_(pivots, pivots)])
         root, whitener = cov[:, pivots] @ w, np.zeros((len(pivots), len(cov)))
         whitener[:, pivots] = rounded(w).T
         frame = DenseFrame(rounded(root), whitener, len(pivots), log_det=-log_det_of_triangle(w))
-        return WeightPrior(mean, sd, root, frame, error)
+        dropped = _dropped(cov, pivots, lower[pivots].diagonal().min()) if len(pivots) < len(cov) else None
+        return WeightPrior(mean, sd, root, frame, error, dropped=dropped)
+
+    def error_given(self, column_lengths: Array) -> float:
+        """The relative error that this prior brings to a posterior, given the lengths of the columns of Φ/σ."""
+        return self.error + (0.0 if self.dropped is None else 4 * float(np.square(self.dropped * column_lengths).sum()))
 
     @property
     def flat(self) -> Any:
@@ -174,9 +183,10 @@ class WeightPrior:
         """The prior with every sd multiplied by a factor."""
         if (frame := self.dense_frame) is None:
             return replace(self, sd=self.sd * factor)
+        dropped = None if self.dropped is None else self.dropped * factor
         log_det = frame.log_volume + frame.rank * math.log(factor)
         frame = DenseFrame(frame.root * factor, frame.whitener / factor, frame.trusted, frame.slack, log_det)
-        return replace(self, sd=self.sd * factor, dense=self.dense * factor, dense_frame=frame)
+        return replace(self, sd=self.sd * factor, dense=self.dense * factor, dense_frame=frame, dropped=dropped)
 
     def in_units(self, scale: Array) -> WeightPrior:
         """The prior on the weights times powers of two, as far as `times` and `transposed_times` go."""
@@ -203,7 +213,18 @@ class WeightPrior:
 
     def same_as(self, other: WeightPrior) -> bool:
         pairs = (self.mean, other.mean), (self.sd, other.sd), (_or_empty(self.dense), _or_empty(other.dense))
-        return all(np.array_equal(a, b) for a, b in pairs)
+        places = np.array(list(self.unknown.values())), np.array(list(other.unknown.values()))
+        return all(np.array_equal(a, b) for a, b in (*pairs, places))
+
+
+def _dropped(cov: Array, pivots: Indices, least_pivot: float) -> Array | None:
+    """What the pivots leave of each sd; None if that is only the rounding of a clearly singular matrix."""
+    cross = widen(cov[pivots], 2)
+    gains = WideFactor(cross[:, pivots]).solve(cross)
+    left = np.abs(rounded(cov.diagonal() - (cross * gains).sum(0)))
+    sd = np.sqrt(cov.diagonal())
+    rounding = 2 * np.finfo(float).eps * (sd + sd[pivots] @ np.abs(rounded(gains))) ** 2
+    return None if least_pivot > 1e-5 and (left <= rounding).all() else np.sqrt(left)
 
 
 def _or_empty(matrix: Number) -> Array:

@@ -86,7 +86,7 @@ class Solution:
         e = np.sqrt(np.maximum(summary.error, unit * rounded(summary.gram.diagonal())))
         e_u = np.maximum(self._scaled.spread_of(e[:-1]), np.sqrt(unit * self._a_diagonal))
         exposed = e_u[:, None] * rounded(self.factor.inverse_root)
-        given = self.prior.error + summary.noise_error
+        given = self.prior.error_given(summary.lengths[:-1]) + summary.noise_error
         #: The relative error of A, and so of any variance, in its worst direction.
         self.arithmetic_error = float(np.linalg.norm(exposed @ exposed.T))
         self.var_error = self.arithmetic_error + given

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from analytic.arrays import Array
 from analytic.data.features import Design
-from analytic.data.inputs import Inputs, Layout, read_targets
+from analytic.data.inputs import Inputs, Layout, read_targets, target_sums
 from analytic.data.noise import Noise
 from analytic.errors import InputError
 from analytic.linear.fitting import STREAM_WORDS, Reduced, merge, reduce_rows
@@ -30,11 +31,22 @@ class Part:
     data: Reduced
     layout: Layout
     names: tuple[str, ...]
+    y_sums: Array
+    #: Whether any rows came with a noise sd of their own.
+    own_noise: bool = False
+
+    @staticmethod
+    def of(data: Reduced, design: Design, y: Array, *, own_noise: bool = False) -> Part:
+        return Part(data, design.inputs.layout, design.names, target_sums(y), own_noise)
 
     def merge(self, other: Part) -> Part:
         if other.names != self.names:
             raise InputError(f"the parts of X give different features: {self.names[:8]} and {other.names[:8]}")
-        return Part(merge(self.data, other.data), self.layout, self.names)
+        columns = self.layout.columns, other.layout.columns
+        if self.names[0] == "w[0]" and None not in columns and columns[0] != columns[1]:
+            raise InputError(f"the parts of X have different columns, {columns[0]} and {columns[1]}")
+        data, sums = merge(self.data, other.data), self.y_sums + other.y_sums
+        return Part(data, self.layout, self.names, sums, self.own_noise or other.own_noise)
 
 
 def reduce_chunk(
@@ -49,7 +61,7 @@ def reduce_chunk(
         data: Reduced = summarise(design, targets, Noise.read(1.0) if noise.prior else noise, STREAM_WORDS)
     else:
         data = reduce_rows(design, targets, noise, model._weight_prior(design.size))
-    return Part(data, inputs.layout, design.names)
+    return Part.of(data, design, targets, own_noise=noise.constant_sd != model.noise.constant_sd)
 
 
 def reduce_chunks(model: LinearModel, chunks: Any) -> Part:

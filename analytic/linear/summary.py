@@ -56,6 +56,11 @@ class Summary:
     def size(self) -> int:
         return len(self.origin)
 
+    @property
+    def lengths(self) -> Array:
+        """The lengths of the columns of Z, in noise sds."""
+        return np.sqrt(rounded(self.gram.diagonal())) * self.scale
+
     def noisier(self, factor: float) -> Summary:
         """The same rows with every noise sd multiplied by a factor."""
         mantissa, exponent = math.frexp(factor)

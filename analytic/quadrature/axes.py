@@ -22,7 +22,11 @@ class Unbounded:
     high: float = np.inf
 
     def scale(self, t: Array) -> Array:
-        return np.exp(t) if np.isinf(self.high) else self.low + (self.high - self.low) * scipy.special.expit(t)
+        return (
+            np.exp(np.maximum(t, -700))
+            if np.isinf(self.high)
+            else self.low + (self.high - self.low) * scipy.special.expit(t)
+        )
 
     def line(self, theta: Array) -> Array:
         with np.errstate(divide="ignore"):

@@ -38,10 +38,24 @@ class Grid:
     log_terms: Array
 
     @staticmethod
-    def of(log_density: LogDensity, axes: Sequence[Axis]) -> Grid:
+    def of(
+        log_density: LogDensity, axes: Sequence[Axis], coarse: Grid | None = None, orders: Sequence[float] = ()
+    ) -> Grid:
+        """Evaluate every node; or, given a coarser grid, only interpolate those that it shows to be negligible."""
         lines = [axis.line_at(np.arange(axis.count, dtype=float)) for axis in axes]
-        spacing = lattice([axis.log_spacing(t) for axis, t in zip(axes, lines, strict=True)]).sum(1)
-        return Grid(tuple(axes), (log_density(lattice(lines)) + spacing).reshape([axis.count for axis in axes]))
+        t, shape = lattice(lines), [axis.count for axis in axes]
+        spacing = lattice([axis.log_spacing(line) for axis, line in zip(axes, lines, strict=True)]).sum(1)
+        terms, needed = np.empty(len(t)), np.ones(len(t), bool)
+        if coarse is not None and len(axes) > 1:
+            ratios = [axis.step / old.step for axis, old in zip(axes, coarse.axes, strict=True)]
+            at = lattice([np.arange(n) * ratio for n, ratio in zip(shape, ratios, strict=True)]).T
+            rough = np.maximum(coarse.log_terms, coarse.log_terms.max() - 1e4)
+            terms = scipy.ndimage.map_coordinates(rough, at, order=1, mode="nearest") + np.log(ratios).sum()
+            nearby = scipy.ndimage.map_coordinates(scipy.ndimage.maximum_filter(rough, 3), at, order=0, mode="nearest")
+            matter = nearby + np.maximum(t - t[terms.argmax()], 0) @ orders
+            needed = matter > rough.max() + math.log(TOLERANCE[len(axes)]) - 12
+        terms[needed] = log_density(t[needed]) + spacing[needed]
+        return Grid(tuple(axes), terms.reshape(shape))
 
     @cached_property
     def log_integral(self) -> float:
@@ -146,7 +160,7 @@ def integrate(
     grids = [Grid.of(log_density, _refined(axes, step))]
     while True:
         step *= _REFINEMENT
-        grids.append(Grid.of(log_density, _refined(axes, step)))
+        grids.append(Grid.of(log_density, _refined(axes, step), grids[-1], orders))
         error = _difference(grids[-1], grids[-2], orders)
         if error < tolerance or len(grids) > 9 or grids[-1].log_terms.size / _REFINEMENT ** len(axes) > most_nodes:
             return Integral(tuple(grids), error + left_out, tuple(orders))
@@ -179,7 +193,7 @@ def _widen(
                 shares = [math.exp(x[end] - scipy.special.logsumexp(x)) for x in (mass, moment)]
                 more = math.ceil(1 / axis.step)
                 next_edge = axis.line_at(np.array((axis.count - 1) * (end != 0) + outwards * more * 1.0))
-                if max(shares) > negligible and abs(next_edge - centre[i]) < REACH:
+                if max(shares) > negligible and -100 * REACH < next_edge - centre[i] < REACH:
                     start = wider[i].start - more * axis.step * (end == 0)
                     wider[i] = replace(wider[i], start=start, count=wider[i].count + more)
                 elif shares[0] > 1e-3:
@@ -199,6 +213,6 @@ def _difference(fine: Grid, coarse: Grid, orders: Sequence[float]) -> float:
             exists = np.array([power, 2 * power]) <= order
             ratios = np.divide(fine.moments(i, power), coarse.moments(i, power)) if exists.any() else np.ones(2)
             differences += list(np.abs(ratios - 1)[exists])
-        theta = fine.scales[i][:, None]
+        theta = fine.scales[i][fine.scales[i] > 1e-300, None]
         differences.append(np.abs(fine.marginal([i]).uniforms(theta) - coarse.marginal([i]).uniforms(theta)).max())
     return float(np.max(differences))

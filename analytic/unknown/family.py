@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy
@@ -13,6 +14,8 @@ from analytic.arrays import Array
 from analytic.distributions.normal import LOG_2PI, Normal
 from analytic.distributions.spread import Frame
 
+#: Some of the unknowns, by position, that grow or shrink together.
+Together = tuple[int, ...]
 _BATCH = 2**21  # entries of the largest array in a batch
 
 
@@ -24,13 +27,19 @@ def batches(count: int, entries_each: int) -> Iterator[slice]:
 def solve_lower(lower: Array, b: Array) -> Array:
     """L⁻¹B for a stack of lower triangles and a stack of matrices."""
     x = np.array(np.broadcast_to(b, (len(lower), *b.shape[-2:])))
-    if lower.shape[-1] > 40:
+    if lower.shape[-1] > min(max(len(lower), 10), 100):
         for k, one in enumerate(lower):
             x[k] = scipy.linalg.solve_triangular(one, x[k], lower=True, check_finite=False)
         return x
-    for i in range(lower.shape[-1]):  # small systems: substitute row by row, across the whole stack
+    for i in range(lower.shape[-1]):  # many small systems: substitute row by row, across the whole stack
         x[:, i] = (x[:, i] - np.einsum("kj,kjm->km", lower[:, i, :i], x[:, :i])) / lower[:, i, i, None]
     return x
+
+
+def without_cancelled(a: Array, b: Array) -> Array:
+    """AB, with 0 for each entry of which cancellation leaves only rounding."""
+    product = a @ b
+    return product * (np.abs(product) > 1e-9 * (np.abs(a) @ np.abs(b)))
 
 
 def log_diagonal(triangles: Array) -> Array:
@@ -62,6 +71,10 @@ class Family(ABC):
     @abstractmethod
     def gaussians(self, theta: Array) -> tuple[Array, Array]:
         """The offsets (K × d) and the roots (K × d × r)."""
+
+    @abstractmethod
+    def unbounded(self, which: Together) -> Array:
+        """The directions, as columns, in which x's sd grows without bound as those scales do."""
 
     def marginals(self, theta: Array) -> tuple[Array, Array]:
         """The offsets and the sds, both K × d."""
@@ -105,11 +118,19 @@ class Family(ABC):
 
 
 class Noisy(Family):
-    """y* = f* + ε, with ε's sds given by a function of θ."""
+    """y* = f* + ε, with ε's sds either known or a function of θ."""
 
-    def __init__(self, latent: Family, noise_sd: Callable[[Array], Array], typical: Callable[[], Normal]) -> None:
+    def __init__(self, latent: Family, noise_sd: Any, typical: Callable[[], Normal]) -> None:
         super().__init__(typical)
-        self._latent, self._noise_sd, self.base, self.cost = latent, noise_sd, latent.base, latent.cost
+        self._latent, self._sd, self.base, self.cost = latent, noise_sd, latent.base, latent.cost
+
+    def _noise_sd(self, theta: Array) -> Array:
+        return self._sd(theta) if callable(self._sd) else np.reshape(self._sd, (1, -1))
+
+    def unbounded(self, which: Together) -> Array:
+        if callable(self._sd) and 0 in which:
+            return np.sqrt(np.arange(1.0, len(self.base) + 1))[:, None]  # any direction: this one stands for them all
+        return self._latent.unbounded(which)
 
     def gaussians(self, theta: Array) -> tuple[Array, Array]:
         offset, root = self._latent.gaussians(theta)

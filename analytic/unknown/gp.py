@@ -9,22 +9,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic.arrays import Array
-from analytic.data.inputs import Inputs
+from analytic.data.inputs import Inputs, target_sums
+from analytic.data.noise import Noise
 from analytic.distributions.normal import LOG_2PI, Normal
 from analytic.errors import InputError
 from analytic.gp.kernels import Pairs
 from analytic.gp.posterior import GPPosterior, more_rows
 from analytic.gp.process import GaussianProcess
+from analytic.linalg.factor import pivoted_cholesky
 from analytic.linalg.wide import rounded, rounding_unit, widen
-from analytic.unknown.family import Family, batches, log_diagonal, solve_lower
-from analytic.unknown.integration import Problem
+from analytic.unknown.family import Family, Together, batches, log_diagonal, solve_lower
 from analytic.unknown.posterior import MixturePosterior
+from analytic.unknown.problem import Problem
 
 
 class GPProblem(Problem):
     """One Cholesky factorisation of K + σ²I, in doubles, for each θ."""
-
-    far = 1e2
 
     def __init__(self, model: GaussianProcess, inputs: Inputs, y: Array) -> None:
         self.unknowns, self.noise, self.model, self.inputs, self.y = model.unknowns, model.noise, model, inputs, y
@@ -46,6 +46,7 @@ class GPProblem(Problem):
         )
 
     def kernel(self, theta: Array, a: Inputs, b: Inputs | None) -> Array:
+        theta = self.floored(theta)
         values = {prior: theta[:, i, None, None] for i, prior in enumerate(self.unknowns.values())}
         k = self.model.kernel._evaluate(Pairs(a, b, 1, values))
         return np.broadcast_to(k, (len(theta), *k.shape[-2:]))
@@ -54,7 +55,8 @@ class GPProblem(Problem):
         """The Cholesky factors, the whitened residuals, and a bound on the error of the log evidence.
 
         Far out in the tails the noise falls below the rounding of K, and no factor exists in doubles. There the noise
-        is held at that level, and the bound, weighted by such nodes' mass, goes into the posterior's `digits`.
+        is held at that level, and the bound, weighted by the nodes' mass, goes into the posterior's `digits`. Where
+        that changes the answer outright, the node is given no mass, and the bound at its neighbours tells the loss.
         """
         c, rows = self.kernel(theta, self.inputs, self.inputs).copy(), np.arange(len(self.y))
         c[~np.isfinite(c).all((1, 2))] = 1e300 * np.eye(len(rows))  # overflow: a node with no mass
@@ -68,11 +70,33 @@ class GPProblem(Problem):
         lower = np.linalg.cholesky(c)
         z = solve_lower(lower, self._residual[:, None])[..., 0]
         doubt = ((rounding_unit(1) * c[:, rows, rows] + raised) / lower[:, rows, rows] ** 2).sum(1)
-        return lower, z, doubt * (1 + np.square(z).sum(1))
+        return lower, z, np.where(doubt > 0.5, np.inf, doubt * (1 + np.square(z).sum(1)))
 
     def _log_evidence(self, theta: Array) -> Array:
-        lower, z, _ = self.factor(theta)
-        return -0.5 * (np.square(z).sum(1) + len(self.y) * LOG_2PI) - log_diagonal(lower).sum(1)  # GPML 2.30
+        lower, z, doubt = self.factor(theta)
+        density = -0.5 * (np.square(z).sum(1) + len(self.y) * LOG_2PI) - log_diagonal(lower).sum(1)  # GPML 2.30
+        return np.where(np.isinf(doubt), -np.inf, density)
+
+    def far_out(self, which: Together) -> list[GPPosterior]:
+        """Two fits, in wide arithmetic, with those sds enormous and tenfold apart.
+
+        They are to the few rows that tell most about the kernel's rank: a tail is heavy only if that is low.
+        """
+        k = self.kernel(self.along(which, 1e4), self.inputs, self.inputs)[0]
+        pivots = pivoted_cholesky(k / (k.diagonal().max() or 1.0), 1e-14)[1]
+        rows = np.union1d(pivots[:6], np.linspace(0, len(k) - 1, min(len(k), 6)).astype(int))
+        fits = []
+        for theta in self.along(which, 1e15, 1e16):
+            model = self.model.given(**dict(zip(self.unknowns, theta, strict=True)))
+            noise = Noise.read(np.broadcast_to(np.sqrt(model.noise.least_variance()), len(k))[rows])
+            fits.append(GPPosterior(model, self.inputs.take(rows), self.y[rows], noise))
+        return fits
+
+    def decay_upwards(self, which: Together) -> float:
+        if self.noise.prior and 0 in which:
+            return len(self.y)
+        near, far = self.far_out(which)
+        return round(2 * (near.log_evidence - far.log_evidence) / np.log(10)) / 2
 
     def rounding(self, theta: Array) -> Array:
         return np.concatenate([self.factor(theta[rows])[2] for rows in batches(len(theta), self.cost)])
@@ -104,6 +128,11 @@ class _Values(Family):
         v = solve_lower(lower, self._problem.kernel(theta, self._problem.inputs, self._at))
         return (z[:, None, :] @ v)[:, 0], v
 
+    def unbounded(self, which: Together) -> Array:
+        near, far = (fit._observed.moments_of(self._at).spread for fit in self._problem.far_out(which))
+        growing = far.sd > 2 * near.sd
+        return far.root * growing[:, None] if growing.any() else np.zeros((len(growing), 0))
+
     def _prior_var(self, theta: Array) -> Array:
         return self._problem.kernel(theta, self._at, None)[..., 0]
 
@@ -130,6 +159,7 @@ class GPMixturePosterior(MixturePosterior):
         super().__init__(model, GPProblem(model, inputs, y), "f", proper=True)
         self._inputs, self._y = inputs, y
         self._set(rows=len(y))
+        self._y_sums = target_sums(y)
 
     def update(self, X: Any, y: ArrayLike) -> GPMixturePosterior:
         """The posterior after these rows too, by a fit on all of them."""

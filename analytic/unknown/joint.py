@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.arrays import Array, Seed, frozen, points, sample_shape
-from analytic.distributions.base import OwnJoint
-from analytic.errors import InputError
+from analytic.arrays import Array, Seed, frozen, generator, points, sample_shape
+from analytic.distributions.base import OwnJoint, variable_names
 from analytic.unknown.scales import ScalePosterior, Scales, log_slope, normal_score
 
 _OTHER_NAME = {"noise_sd": ("noise_var", 2.0), "noise_var": ("noise_sd", 0.5)}
@@ -101,15 +100,13 @@ class WithScales(ABC):
 
         The weights are joined to the scales only if every unknown is asked for. Otherwise they come alone.
         """
-        wanted = {self._vector, *self._scales.names} if variables is None else set(variables)
+        wanted = {self._vector, *self._scales.names} if variables is None else variable_names(variables, self.drawable)
         chosen: dict[int, str] = {}
         for name in (*self._scales.names, *self._views):  # an unknown's own name goes before the one derived from it
             if name in wanted:
                 chosen.setdefault(self._views[name][0], name)
         if self._vector in wanted and len(chosen) < len(self._scales.names):
             return self
-        if not chosen:
-            raise InputError(f"variables must include one of {list(self.drawable)}, but it is {variables!r}")
         return Joint(self, [chosen[axis] for axis in sorted(chosen)], self._vector in wanted)
 
     def __repr__(self) -> str:
@@ -211,7 +208,7 @@ class Joint(OwnJoint):
         return np.where(self.off_support(x).max(-1) > 1e-6, -np.inf, density)[()]
 
     def sample(self, size: int | tuple[int, ...], *, seed: Seed = None) -> Array:
-        rng, shape = np.random.default_rng(seed), sample_shape(size)
+        rng, shape = generator(seed), sample_shape(size)
         theta = self._scales.from_uniforms(rng.random((int(np.prod(shape)), len(self._names))))
         draws = np.hstack([*(vector._draw_given(theta, rng) for vector in self._vectors), theta**self._powers])
         return draws.reshape(*shape, draws.shape[1])

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import scipy
 
 from analytic.arrays import Array, require_memory
 from analytic.distributions.normal import LOG_2PI, Normal
@@ -18,22 +19,23 @@ from analytic.linear.posterior import FromRows, Posterior
 from analytic.linear.priors import WeightPrior
 from analytic.linear.streams import Part
 from analytic.unknown.conjugate import ConjugatePosterior
-from analytic.unknown.family import Family, log_diagonal, solve_lower
-from analytic.unknown.integration import Problem
+from analytic.unknown.family import Family, Together, log_diagonal, solve_lower, without_cancelled
 from analytic.unknown.posterior import MixturePosterior
+from analytic.unknown.problem import Problem
 
 if TYPE_CHECKING:
     from analytic.linear.model import LinearModel
 
 #: The share of each diagonal entry that is added to a singular ZᵀZ so that it has a triangular root. The rows that
-#: this stands for are 1e-19 of their columns' length, so rounding the root to doubles changes far more.
-_BELOW_ROUNDING = 1e-38
+#: this stands for are 1e-20 of their columns' length, far below the rounding of the data themselves.
+_BELOW_ROUNDING = 1e-40
 
 
-def _root_of(gram: Number) -> Array:
-    gram = widen(gram, STREAM_WORDS + 1)
+def _root_of(gram: Number) -> Number:
+    """The wide upper triangular R with RᵀR = ZᵀZ."""
     diagonal = rounded(gram.diagonal())
-    return WideFactor(plus_diagonal(gram, _BELOW_ROUNDING * nonzero(diagonal))).root * (diagonal > 0)
+    shifted = plus_diagonal(widen(gram, STREAM_WORDS + 1), _BELOW_ROUNDING * nonzero(diagonal))
+    return rescaled(WideFactor(shifted).inverse_root.T @ shifted, 1.0 * (diagonal > 0))
 
 
 class LinearProblem(Problem):
@@ -44,8 +46,6 @@ class LinearProblem(Problem):
     sd is unknown keeps its own axis, which that sd then scales: the non-centred form, which is stable as it vanishes.
     """
 
-    far = 1e5
-
     def __init__(self, model: LinearModel, prior: WeightPrior, part: Part) -> None:
         self.unknowns, self.noise, self._model, self._part = model.unknowns, model.noise, model, part
         summary, size = as_summary(part.data), len(part.names)
@@ -54,8 +54,10 @@ class LinearProblem(Problem):
         loose = places.any(0)
         self._axis_of = places.argmax(0)[loose]  # which unknown is the sd of each loose weight
 
-        lengths = np.sqrt(rounded(summary.gram.diagonal())) * summary.scale
-        residual = float(_root_of(summary.gram)[-1, -1] * summary.scale[-1])
+        lengths = summary.lengths
+        root = _root_of(summary.gram)
+        residual = float(rounded(root)[-1, -1] * summary.scale[-1])
+        self._summary, self._root, self._places, self._prior = summary, rounded(root), places, prior
         self._exact_fit = residual <= 1e-18 * lengths[-1] or summary.rows <= size
         spread = (
             lengths[-1] / max(summary.rows, 1) ** 0.5 if self._exact_fit else residual / (summary.rows - size) ** 0.5
@@ -66,7 +68,7 @@ class LinearProblem(Problem):
         if self.noise.prior:
             self.guess[0] = self._sd ** (2 if self.noise.name == "noise_var" else 1)
 
-        summary = summary.noisier(self._sd)
+        summary, root = summary.noisier(self._sd), rescaled(root, summary.scale) / self._sd
         self._basis: Number = widen(np.eye(size)[:, loose], STREAM_WORDS)
         self.base, self._constant = prior.mean, -summary.rows * LOG_2PI / 2 - summary.log_noise
         self._prior_rows = np.eye(len(self._axis_of), len(self._axis_of) + 1)
@@ -86,18 +88,38 @@ class LinearProblem(Problem):
         rank = self._basis.shape[1]
         offset = widen(summary.origin, STREAM_WORDS) - self.base
         mix = concatenate([concatenate([self._basis, offset[:, None]], axis=1), np.eye(1, rank + 1, rank)])
-        mix = rescaled(mix, summary.scale[:, None])
-        self._data_rows, self._rows = _root_of(mix.T @ summary.gram @ mix), summary.rows
+        self._data_rows, self._rows = np.linalg.qr(rounded(root @ mix), mode="r"), summary.rows
         self.cost, self.operations = 4 * (rank + 1) ** 2, 30.0 * rank**3 + 1e5
 
-    def has_exact_fit(self) -> bool:
-        return self._exact_fit
+    def decay_downwards(self, which: Together) -> float:
+        if not self._exact_fit:
+            return np.inf
+        near, far = self.log_evidence(self.along(which, 1e-6, 1e-7))
+        return float(np.round((near - far) / np.log(10))) if np.isfinite(far) else np.inf
+
+    def decay_upwards(self, which: Together) -> float:
+        """The rank of the covariance that those scales add to y, beside what flat weights already cover."""
+        if self.noise.prior and 0 in which:
+            return self._rows - int(self._prior.flat.sum())
+        return int(self._places[list(which)].sum()) - self.unbounded(which).shape[1]
+
+    def unbounded(self, which: Together) -> Array:
+        """The combinations of weights that neither the data nor a prior holds once those scales are huge."""
+        free = self._places[list(which)].any(0) | self._prior.flat
+        if self.noise.prior and 0 in which:
+            return np.eye(len(free))[:, free]
+        columns = self._root[:, :-1][:, free]
+        lengths = nonzero(np.linalg.norm(columns, axis=0))
+        null = scipy.linalg.null_space(columns / lengths, rcond=1e-14)
+        directions = np.zeros((len(free), null.shape[1]))
+        directions[free] = null * (np.abs(null) > 1e-12) / (lengths * self._summary.scale[:-1][free])[:, None]
+        return directions
 
     def _reduce(self, theta: Array) -> tuple[Array, Array, Array]:
         """The triangular factor of [data rows / σ; prior rows], the scale of each entry of v, and σ over its guess."""
         ratio = self.noise_sd(theta) / self._sd if self.noise.prior else np.ones((len(theta), 1))
         scales = np.ones((len(theta), len(self._data_rows)))
-        scales[:, : len(self._axis_of)] = theta[:, self._axis_of]
+        scales[:, : len(self._axis_of)] = self.floored(theta)[:, self._axis_of]
         prior_rows = np.broadcast_to(self._prior_rows, (len(theta), *self._prior_rows.shape))
         stacked = np.concatenate([self._data_rows * (scales / ratio)[:, None, :], prior_rows], axis=1)
         return np.linalg.qr(stacked, mode="r"), scales[:, :-1], ratio[:, 0]
@@ -121,26 +143,29 @@ class LinearProblem(Problem):
         )
 
     def fitted(self, typical: Posterior) -> Family:
-        return _Projected(self, self.base, rounded(self._basis), typical.joint)
+        return _Projected(self, self.base, rounded(self._basis), np.eye(len(self.base)), typical.joint)
 
     def predicted(self, X_new: Any, typical: Posterior) -> Family:
         design, both = typical._design(X_new), concatenate([self._basis, self.base[:, None]], axis=1)
         gaussian = typical.predict_f(X_new)
         blocks = (design.block(slice(i, i + 4096), STREAM_WORDS) for i in range(0, max(len(design), 1), 4096))
         mixed = np.concatenate([rounded(block @ both) for block in blocks])
-        return _Projected(self, mixed[:, -1], mixed[:, :-1], gaussian.joint)
+        return _Projected(self, mixed[:, -1], mixed[:, :-1], np.array(design.block()), gaussian.joint)
 
 
 class _Projected(Family):
-    """base + Mv."""
+    """Cw = base + Mv."""
 
-    def __init__(self, problem: LinearProblem, base: Array, matrix: Array, typical: Callable[[], Normal]) -> None:
+    def __init__(self, problem: LinearProblem, base: Array, m: Array, c: Array, typical: Callable[[], Normal]) -> None:
         super().__init__(typical)
-        self._coordinates, self.base, self._matrix = problem.coordinates, base, matrix
-        self.cost = problem.cost + matrix.size
+        self._problem, self.base, self._matrix, self._rows = problem, base, m, c
+        self.cost = problem.cost + m.size
+
+    def unbounded(self, which: Together) -> Array:
+        return without_cancelled(self._rows, self._problem.unbounded(which))
 
     def gaussians(self, theta: Array) -> tuple[Array, Array]:
-        mean, root = self._coordinates(theta)
+        mean, root = self._problem.coordinates(theta)
         return mean @ self._matrix.T, self._matrix @ root
 
 

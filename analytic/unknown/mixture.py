@@ -9,13 +9,13 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from analytic.arrays import Array, Seed, frozen, points, probabilities, require_memory, sample_shape
+from analytic.arrays import Array, Seed, frozen, generator, points, probabilities, require_memory, sample_shape
 from analytic.distributions.base import OwnJoint
 from analytic.distributions.normal import LOG_2PI, contrast_rows
 from analytic.distributions.spread import nonzero
 from analytic.linalg.precision import count_digits, relative
 from analytic.quadrature.grid import TOLERANCE, Grid
-from analytic.unknown.family import Family, batches, log_diagonal, solve_lower
+from analytic.unknown.family import Family, Together, batches, log_diagonal, solve_lower, without_cancelled
 from analytic.unknown.integration import Integration
 from analytic.unknown.scales import integrable, moment_or_why_not, normal_score
 
@@ -46,12 +46,11 @@ class Mixture(OwnJoint):
 
     @cached_property
     def _limits(self) -> Array:
-        """The power below which each coordinate has moments: the decay along a ray over its sd's growth there."""
+        """The power below which each coordinate has moments: that of the heaviest tail along which its sd grows."""
         limits = np.full(len(self._family.base), np.inf)
-        for ray in self._integration.rays:
-            near, far = self._family.marginals(ray.points)[1]
-            growth = np.round(np.log10(nonzero(far) / nonzero(near)))
-            limits = np.where(growth > 0, np.minimum(limits, ray.decay / np.maximum(growth, 1)), limits)
+        for which, decay in self._integration.tails.items():
+            if not integrable(2, decay):
+                limits = np.where(self._family.unbounded(which).any(1), np.minimum(limits, decay), limits)
         return limits
 
     def _moments_on(self, grid: Grid) -> tuple[Array, Array]:
@@ -85,7 +84,8 @@ class Mixture(OwnJoint):
         for rows in batches(len(theta), self._family.joint_cost):
             offset, root = self._family.gaussians(theta[rows])
             both = np.concatenate([root, (offset - self._offset_and_sd[0])[..., None]], axis=2)
-            both = (both * np.sqrt(weights[rows])[:, None, None]).swapaxes(0, 1).reshape(size, -1)
+            both = (both * np.sqrt(weights[rows])[:, None, None]).swapaxes(0, 1)
+            both = both.reshape(size, both.shape[1] * both.shape[2])
             cov += both @ both.T
         heavy = ~integrable(2, self._limits)
         cov[heavy] = cov[:, heavy] = np.nan
@@ -228,7 +228,7 @@ class Mixture(OwnJoint):
 
     def sample(self, size: int | tuple[int, ...], *, seed: Seed = None) -> Array:
         """Independent draws: the scales from their continuous posterior, and then the vector given them."""
-        rng, shape, scales = np.random.default_rng(seed), sample_shape(size), self._integration.scales
+        rng, shape, scales = generator(seed), sample_shape(size), self._integration.scales
         theta = scales.from_uniforms(rng.random((int(np.prod(shape)), len(scales.names))))
         return self._family.draw(theta, rng).reshape(*shape, len(self._family.base))
 
@@ -246,6 +246,9 @@ class _Combined(Family):
     def gaussians(self, theta: Array) -> tuple[Array, Array]:
         offset, root = self._whole.gaussians(theta)
         return offset @ self._rows.T, self._rows @ root
+
+    def unbounded(self, which: Together) -> Array:
+        return without_cancelled(self._rows, self._whole.unbounded(which))
 
     def resolution(self, theta: Array) -> Array:
         return self._whole.resolution(theta) @ np.abs(self._rows.T)

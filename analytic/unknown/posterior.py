@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,10 @@ from numpy.typing import ArrayLike
 
 from analytic.arrays import Array
 from analytic.unknown.family import Noisy
-from analytic.unknown.integration import Integration, Problem
+from analytic.unknown.integration import Integration
 from analytic.unknown.joint import WithScales
 from analytic.unknown.mixture import Mixture
-
-
-def _known_sd(sd: Any, theta: Array) -> Array:
-    return np.reshape(sd, (1, -1))
+from analytic.unknown.problem import Problem
 
 
 class MixturePosterior(WithScales, Mixture):
@@ -46,7 +42,7 @@ class MixturePosterior(WithScales, Mixture):
         problem, typical = self._integration.problem, self._integration.typical
         latent = problem.predicted(X_new, typical)
         noise = self.model.noise.at_new_rows(noise_sd, len(latent.base), "X_new")
-        sd = problem.noise_sd if noise.prior else partial(_known_sd, noise.sd)
+        sd = problem.noise_sd if noise.prior else noise.sd
         gaussian = typical.predict_y(X_new, noise_sd)
         return Mixture(Noisy(latent, sd, gaussian.joint), self._integration)
 

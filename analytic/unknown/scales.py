@@ -208,7 +208,8 @@ class ScalePosterior:
 
     def interval(self, prob: float = 0.95) -> tuple[Array, Array]:
         """The ends of the central credible interval."""
-        return self.quantile((1 - prob) / 2), self.quantile((1 + prob) / 2)
+        tail = (1 - probabilities(prob, "prob")) / 2
+        return self.quantile(tail), self.quantile(1 - tail)
 
     def logpdf(self, x: ArrayLike) -> Array:
         theta = self._underlying(x)

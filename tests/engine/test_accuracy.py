@@ -218,3 +218,49 @@ def test_too_few_digits_bring_a_warning_and_then_a_refusal():
         an.LinearModel(an.Normal(0, sd=1e60), noise_sd=1).fit(X, y)
     with pytest.raises(ValueError, match="rounding would leave"):
         an.GaussianProcess(an.Constant(1e60), noise_sd=1).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("features", "phi"),
+    [
+        (an.GaussianBumps(np.arange(12) / 16, 0.5), lambda x: [mp.exp(-2 * (x - j / 16) ** 2) for j in range(12)]),
+        (an.Fourier(6, 8), lambda x: [f(k * x / 4) for k in range(1, 7) for f in (mp.sinpi, mp.cospi)]),
+    ],
+)
+def test_bumps_and_waves_are_formed_in_extra_precision(features, phi):
+    x = np.linspace(0, 1, 20)
+    with mp.workdps(oracle.DIGITS):
+        design = mp.matrix([phi(mp.mpf(value)) for value in x])
+    weights, _, _ = oracle.linear(design, np.sin(40 * x), design, sd=1e8, noise_sd=0.1)
+    exact = an.LinearModel(an.Normal(0, sd=1e8), noise_sd=0.1, features=features).fit(x, np.sin(40 * x))
+    assert oracle.correct_digits(exact, weights) >= exact.digits >= 12
+
+
+@pytest.mark.filterwarnings("ignore::analytic.AccuracyWarning")
+def test_a_covariance_that_fades_into_rounding_costs_digits():
+    x = np.linspace(0, 1, 30)
+    cov, y = an.SquaredExponential(0.3)(x), np.sin(3 * x)
+    for noise_sd in (1e-2, 1e-4):
+        weights, _, _ = oracle.linear(np.eye(30), y, np.eye(1, 30), cov=cov, noise_sd=noise_sd)
+        model = an.LinearModel(an.Normal(0, cov=cov), noise_sd=noise_sd)
+        for exact in (model.fit(np.eye(30), y), model.as_gp().fit(np.eye(30), y)):
+            assert oracle.correct_digits(exact, weights) >= exact.digits > 3
+    with pytest.raises(ValueError, match="rounding would leave"):
+        an.LinearModel(an.Normal(0, cov=1e14 + 4 * np.eye(50)), noise_sd=1).fit(np.eye(50), np.arange(50) % 3)
+
+
+def test_a_singular_covariance_is_singular_in_spite_of_its_rounding():
+    rng = np.random.default_rng(6)
+    root, X, y = rng.normal(size=(5, 2)), rng.normal(size=(9, 5)), rng.normal(size=9)
+    with mp.workdps(oracle.DIGITS):
+        cov = oracle.matrix(root) * oracle.matrix(root).T
+    weights, _, _ = oracle.linear(X, y, X, cov=cov, noise_sd=1e-6)
+    exact = an.LinearModel(an.Normal(0, cov=root @ root.T), noise_sd=1e-6).fit(X, y)
+    assert oracle.correct_digits(exact, weights) >= 12
+
+
+def test_integers_keep_their_value_or_bring_a_warning():
+    gp = an.GaussianProcess(an.Matern12(100), noise_sd=1, mean=lambda x: x**3 / 1e27)
+    assert gp.fit([10**9, 2 * 10**9], [1, 8]).log_evidence == pytest.approx(-np.log(4 * np.pi))
+    with pytest.warns(an.AccuracyWarning, match="subtract an origin"):
+        gp.fit(17 * 10**17 + np.array([0, 100]), [1, 8])

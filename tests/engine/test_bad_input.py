@@ -9,6 +9,12 @@ prior = an.Normal(0, sd=1)
 model, flat = an.LinearModel(prior, noise_sd=1), an.LinearModel(an.Flat(), noise_sd=1)
 gp = an.GaussianProcess(an.SquaredExponential(), noise_sd=1)
 tall = np.random.default_rng(0).normal(size=(30_000, 2))
+frame, tau = pd.DataFrame(X, columns=["a", "b"]), an.HalfNormal(1)
+mapped = an.LinearModel(prior, noise_sd=1, features=np.asarray)
+
+
+def grouped(sd):
+    return an.LinearModel(an.Normal(0, sd=sd), noise_sd=1).fit(X, y)
 
 
 def spoiled(array, at, value):
@@ -64,6 +70,20 @@ CASES = [
     (lambda: flat.as_gp(), "proper Normal prior"),
     (lambda: flat.simulate(X), "prior is flat"),
     (lambda: model.fit(X, y).merge(flat.fit(X, y)), "same model"),
+    (lambda: model.fit(X, y).merge(an.LinearModel(prior, noise_sd=5).fit(X, y)), "same model"),
+    (lambda: grouped([tau, 1]).merge(grouped([1, tau])), "same model"),
+    (lambda: mapped.fit(frame, y).merge(mapped.fit(frame[["b", "a"]], y)), "different columns"),
+    (lambda: model.fit(X, y).update(X, y, noise_sd=5).ridge_penalty, "one number for all rows"),
+    (lambda: an.LinearModel(model.fit(frame, y), noise_sd=1).fit(frame[["b", "a"]], y), "Reorder the columns"),
+    (
+        lambda: an.LinearModel(prior, noise_sd=pd.Series(y + 1)[::-1]).fit(frame, y),
+        "X and noise_sd .* different orders",
+    ),
+    (lambda: an.compare({1: model.fit(X, y), 2: gp.fit(X, y / 10)}), "same y"),
+    (lambda: grouped(tau).joint(["w", "noise"]), "variables must be some of"),
+    (lambda: grouped(tau).hyper["prior_sd"].interval(-0.5), "prob must lie between"),
+    (lambda: prior.sample(1, seed=-1), "seed must be"),
+    (lambda: gp.fit(X[:, :0], y), "X has no columns"),
     (lambda: an.Polynomial(1.5), "degree must be a whole number"),
     (lambda: an.Polynomial(30)(np.ones((1, 30))), "terms; the limit"),
     (lambda: an.SquaredExponential(lengthscale=0), "lengthscale must be positive"),

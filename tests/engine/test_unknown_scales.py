@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 import analytic as an
 from tests.engine import oracle
@@ -257,3 +257,54 @@ def test_a_length_scale_keeps_the_tail_of_its_prior():
 def test_an_improper_posterior_is_refused(model, rows, target, message):
     with pytest.raises(ValueError, match=message):
         model.fit(rows, target)
+
+
+@pytest.mark.parametrize("shape", ["dummies", "wide"])
+def test_a_rank_deficient_design_under_a_wide_prior(shape):
+    rng = np.random.default_rng(2)
+    dummies = np.column_stack([np.ones(12), np.eye(3)[np.arange(12) % 3]])
+    design = dummies if shape == "dummies" else rng.normal(size=(12, 30))
+    exact = an.LinearModel(an.Normal(0, sd=100), noise_sd=an.InverseGamma(6, 3)).fit(design, y)
+    found = by_gauss_legendre(
+        [stats.invgamma(6, scale=3)], lambda s: 1e4 * design @ design.T + s**2 * np.eye(12), y, 300
+    )
+    assert_scales_match(exact, *found[:3])
+
+
+def test_tails_are_judged_far_beyond_every_other_scale():
+    tau, x = an.HalfCauchy(1), np.linspace(0, 1, 12)
+    dummies = np.column_stack([np.ones(12), np.eye(2)[np.arange(12) % 2]])
+    held = an.LinearModel(an.Normal(0, sd=[1e6, tau, tau]), noise_sd=1).fit(dummies, y)
+    assert np.isfinite(held.sd).all()  # the intercept's own prior is Gaussian
+    free = an.LinearModel(an.Normal(0, sd=[np.inf, tau, tau]), noise_sd=1).fit(dummies, y)
+    assert np.isinf(free.sd).all()
+    assert np.isfinite([*free.contrast([0, 1, -1]).sd, *free.predict_y(dummies[:2]).sd]).all()
+    assert np.isinf(free.predict_f([[1, 0, 0]]).sd).all()
+    assert an.LinearModel(an.Normal(0, sd=tau), noise_sd=1).fit(X * [1e7, 1e7, 1], y).digits >= 8
+    assert an.GaussianProcess(an.Matern12(tau, 3), noise_sd=0.1).fit(x, 1 + y / 20).digits >= 8
+    slope = an.GaussianProcess(an.Linear(tau), noise_sd=1).fit(x * 1e-4, y)
+    assert slope.hyper["amplitude"].sd == np.inf  # the prior and the one direction each give one power
+    assert np.isfinite(slope.sd).all()
+    with pytest.raises(ValueError, match="lengthscale going to infinity"):
+        an.GaussianProcess(an.SquaredExponential(an.HalfFlat(), 3), noise_sd=0.01).fit(x, 2 * x + y / 200)
+
+
+def test_rounding_far_out_makes_no_false_mode_in_kernel_form():
+    x = np.linspace(0, 1, 15)
+    model = an.LinearModel(an.Normal(0, sd=an.HalfCauchy(1)), noise_sd=0.05, features=an.Polynomial(3))
+    weight_space, kernel_form = model.fit(x, np.sin(9 * x)), model.as_gp()
+    with pytest.warns(an.AccuracyWarning):  # the sd of the prior sd comes partly from where doubles give out
+        exact = kernel_form.fit(x, np.sin(9 * x))
+    assert oracle.correct_digits(exact.predict_f([0.3]), weight_space.predict_f([0.3])) >= 7
+
+
+@pytest.mark.parametrize("shape", [0.1, 0.01])
+def test_a_prior_with_its_mass_over_hundreds_of_powers_of_ten(shape):
+    exact = an.LinearModel(an.Normal(0, sd=[5] + [an.Gamma(shape, 0.1)] * 8), noise_sd=SCHOOL_SD).fit(*SCHOOLS)
+
+    def evidence(p):
+        cov = 25 + np.diag(stats.gamma(shape, scale=10).ppf(p) ** 2 + np.square(SCHOOL_SD))
+        return stats.multivariate_normal(cov=cov).pdf(SCHOOLS[1]) / np.exp(exact.log_evidence)
+
+    assert integrate.quad(evidence, 0, 1, points=[0.5, 0.9, 0.99, 0.999], epsabs=1e-11)[0] == pytest.approx(1, abs=1e-9)
+    assert exact.digits >= 8

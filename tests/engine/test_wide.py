@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analytic.linalg.factor import Singular, WideFactor
-from analytic.linalg.functions import sin_pi_squared
+from analytic.linalg.functions import sin_pi
 from analytic.linalg.wide import gram, rounded, rounding_unit, widen
 
 seeds, words = st.integers(0, 2**32), st.sampled_from([2, 3, 4, 6])
@@ -65,7 +65,7 @@ def test_long_sums_of_equal_terms_stay_within_the_unit(count):
         (lambda x: np.exp(-x), lambda x: mp.exp(-x)),
         (np.sqrt, mp.sqrt),
         (np.log1p, mp.log1p),
-        (sin_pi_squared, lambda x: mp.sinpi(x) ** 2),
+        (sin_pi, mp.sinpi),
     ],
 )
 def test_functions_match_mpmath(ours, theirs, count):
