@@ -48,7 +48,7 @@ class Grid:
         terms, needed = np.empty(len(t)), np.ones(len(t), bool)
         if coarse is not None and len(axes) > 1:
             ratios = [axis.step / old.step for axis, old in zip(axes, coarse.axes, strict=True)]
-            at = lattice([np.arange(n) * ratio for n, ratio in zip(shape, ratios, strict=True)]).T
+            at = lattice([np.arange(n, dtype=np.float64) * ratio for n, ratio in zip(shape, ratios, strict=True)]).T
             rough = np.maximum(coarse.log_terms, coarse.log_terms.max() - 1e4)
             terms = scipy.ndimage.map_coordinates(rough, at, order=1, mode="nearest") + np.log(ratios).sum()
             nearby = scipy.ndimage.map_coordinates(scipy.ndimage.maximum_filter(rough, 3), at, order=0, mode="nearest")
@@ -91,7 +91,7 @@ class Grid:
         with np.errstate(over="ignore", invalid="ignore"):
             matter = np.nan_to_num(weights * (1 + ((theta / theta[weights.argmax()]) ** np.array(orders)).sum(1)))
         order = np.argsort(matter)
-        kept = np.sort(order[np.cumsum(matter[order]) > negligible])
+        kept = np.sort(order[np.cumsum(np.minimum(matter[order], 1)) > negligible])
         return theta[kept], weights[kept] / weights[kept].sum()
 
     @cached_property

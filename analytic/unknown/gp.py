@@ -70,7 +70,8 @@ class GPProblem(Problem):
         lower = np.linalg.cholesky(c)
         z = solve_lower(lower, self._residual[:, None])[..., 0]
         doubt = ((rounding_unit(1) * c[:, rows, rows] + raised) / lower[:, rows, rows] ** 2).sum(1)
-        return lower, z, np.where(doubt > 0.5, np.inf, doubt * (1 + np.square(z).sum(1)))
+        bound = doubt * (1 + np.square(z).sum(1))
+        return lower, z, np.where((doubt > 0.5) | (bound > 10), np.inf, bound)
 
     def _log_evidence(self, theta: Array) -> Array:
         lower, z, doubt = self.factor(theta)

@@ -35,7 +35,7 @@ def _root_of(gram: Number) -> Number:
     """The wide upper triangular R with RᵀR = ZᵀZ."""
     diagonal = rounded(gram.diagonal())
     shifted = plus_diagonal(widen(gram, STREAM_WORDS + 1), _BELOW_ROUNDING * nonzero(diagonal))
-    return rescaled(WideFactor(shifted).inverse_root.T @ shifted, 1.0 * (diagonal > 0))
+    return rescaled(WideFactor(shifted).inverse_root.T @ shifted, np.sign(diagonal))
 
 
 class LinearProblem(Problem):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from analytic.arrays import Array, numeric, probabilities
 from analytic.distributions.scales import InverseGamma
@@ -17,7 +17,7 @@ from analytic.quadrature.grid import Grid, Integral
 from analytic.quadrature.modes import lattice
 
 
-def integrable(order: float, limit: Array | float) -> Array:
+def integrable(order: float, limit: Array | float) -> NDArray[np.bool_]:
     """Whether a moment exists with room to spare. One that barely does comes from beyond any grid's reach."""
     return np.greater(limit, order + 0.2 * (order > 0))
 

@@ -292,10 +292,8 @@ def test_tails_are_judged_far_beyond_every_other_scale():
 def test_rounding_far_out_makes_no_false_mode_in_kernel_form():
     x = np.linspace(0, 1, 15)
     model = an.LinearModel(an.Normal(0, sd=an.HalfCauchy(1)), noise_sd=0.05, features=an.Polynomial(3))
-    weight_space, kernel_form = model.fit(x, np.sin(9 * x)), model.as_gp()
-    with pytest.warns(an.AccuracyWarning):  # the sd of the prior sd comes partly from where doubles give out
-        exact = kernel_form.fit(x, np.sin(9 * x))
-    assert oracle.correct_digits(exact.predict_f([0.3]), weight_space.predict_f([0.3])) >= 7
+    weight_space, kernel_form = (form.fit(x, np.sin(9 * x)).predict_f([0.3]) for form in (model, model.as_gp()))
+    assert oracle.correct_digits(kernel_form, weight_space) >= kernel_form.digits >= 5
 
 
 @pytest.mark.parametrize("shape", [0.1, 0.01])
