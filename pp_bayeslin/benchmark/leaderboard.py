@@ -92,7 +92,7 @@ class Leaderboard:
                 grid.add_column(heading.replace(" ", "\n", 1), justify="right", overflow="fold")
             for row, _ in standings:
                 outcome = ", ".join(f"{count} {verdict}" for count, verdict in verdicts(row))
-                outcome += f" ({row['cause']})" * bool(row["cause"])
+                outcome += f": {row['cause']}" * bool(row["cause"])
                 cells = (row["sampler"], outcome, *(cell(row) for cell in MAIN.values()))
                 grid.add_row(*(Text(printable(cell)) for cell in cells))
             yield Text("\n" * bool(i) + printable(target), style="bold")

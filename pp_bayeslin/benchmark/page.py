@@ -24,8 +24,9 @@ if TYPE_CHECKING:
 
 Standings = Sequence[tuple[Row, Sequence[Record]]]
 _COLOURS = (canvas.BLUE, canvas.ORANGE, canvas.GREEN, canvas.VERMILION, canvas.PURPLE, canvas.SKY, canvas.INK)
+_FLOOR = "exact"
 _MARKERS = "os^Dv"
-_AXES = {"evaluations": "evaluations of the density or its gradient", "seconds": "seconds"}
+_AXES = {"evaluations": "evaluations", "seconds": "seconds"}
 
 
 def write_page(standings: Mapping[str, Standings], path: str | os.PathLike[str], title: str) -> None:
@@ -34,6 +35,7 @@ def write_page(standings: Mapping[str, Standings], path: str | os.PathLike[str],
     # A sampler has one look on every target.
     names = [*(name for name in SAMPLERS if name in present), *(name for name in present if name not in SAMPLERS)]
     looks = {name: {"color": _COLOURS[i % 7], "marker": _MARKERS[i // 7 % 5]} for i, name in enumerate(names)}
+    looks[_FLOOR] = {"color": canvas.INK, "linestyle": "--", "linewidth": 1}
     runs = [run for entries in standings.values() for _, group in entries for run in group]
     shown = ("draws", "chains", "tune", "alpha")
     page = render(
@@ -79,6 +81,9 @@ def draw_curves(entries: Standings, looks: Mapping[str, Any], axes: Sequence[Axe
         ax.set(xscale="log", yscale="log")
         ax.axhline(THRESHOLD, color=canvas.GREY, linestyle=":", linewidth=1)
         for row, runs in entries:
+            if row["sampler"] == _FLOOR and row["b2_worst"]:  # its microseconds would crowd the others into a corner
+                ax.axhline(row["b2_worst"], **looks[_FLOOR])
+                continue
             curves = [curve for run in runs if (curve := run.get("curve", {})).get(cost) and curve.get("b2_worst")]
             if not curves:
                 continue

@@ -15,8 +15,8 @@ from pp_bayeslin.targets import Target
 class Task:
     """`chains` chains, one after another on one core, each of `tune` warm-up iterations and then `draws` kept ones.
 
-    A sampler that is `assisted` may take its start and its units from the curvature of the density. That helps to
-    check a model, but would be unfair in a race.
+    A sampler that is `assisted` gets help with its start and its units, such as the curvature of the density. That
+    serves to check a model, but would be unfair in a race.
     """
 
     target: Target

@@ -50,7 +50,7 @@ def test_names_stay_text_in_a_terminal_and_reading_changes_nothing(results, caps
     assert main(["bench", "--from", str(results)]) == 0
     printed = capsys.readouterr().out
     assert "\x1b" not in printed
-    assert "3 fail (too_narrow)" in printed
+    assert "3 fail: too_narrow" in printed
     assert results.read_bytes() == before
 
 

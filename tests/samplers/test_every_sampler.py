@@ -16,7 +16,7 @@ _RNG = np.random.default_rng(1)
 _X = np.linalg.qr(_RNG.standard_normal((60, 2)))[0]
 #: Nearly Gaussian and uncorrelated, so that even ADVI is right, yet with a transformed variable.
 TARGET = Target(
-    an.LinearModel(an.Normal(0, sd=3), noise_sd=an.LogNormal(0, 0.5)),
+    an.LinearModel(an.Normal(0, sd=3), noise_sd=an.HalfCauchy(1)),
     _X,
     _X @ [2.0, -3.0] + _RNG.standard_normal(60),
     form="centred",
@@ -67,6 +67,15 @@ def test_it_finds_the_posterior_counts_its_cost_and_obeys_its_seed(name, monkeyp
 def test_full_rank_advi_keeps_longleys_correlations_when_assisted():
     target = get_target("longley")
     draws = _run("fullrank_advi", Task(target, draws=500, chains=4, seed=1, assisted=True))[1]
+    assert validate(draws, target.exact).verdict == "pass"
+
+
+@pytest.mark.slow
+def test_assisted_emcee_leaves_no_walker_behind_on_raw_predictors():
+    from pp_bayeslin.data import from_formula, load_dataset
+
+    target = Target(*from_formula("stackloss ~ airflow", load_dataset("stackloss")), form="centred")
+    draws = _run("emcee", Task(target, draws=400, chains=4, seed=1, assisted=True))[1]
     assert validate(draws, target.exact).verdict == "pass"
 
 

@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ from pp_bayeslin.cli import main
 from pp_bayeslin.samplers import require_sampler
 from pp_bayeslin.samplers.cmdstan import compiled
 from pp_bayeslin.targets import TARGETS, Target, get_target
+from pp_bayeslin.targets.scales import Scales
 from pp_bayeslin.targets.stan import Program, to_stan
-from tests.targets.cases import CASES, SCALE_PRIORS, X, case, y
+from tests.targets.cases import SCALE_PRIORS, X, case, y
 
 
 @pytest.fixture
@@ -36,38 +38,56 @@ def _renamed(program, suffix):
     return Program({rename(name): value for name, value in program.data.items()}, blocks)
 
 
-@pytest.mark.slow
-@pytest.mark.usefixtures("_stan")
-def test_every_program_has_the_exact_joint_density(tmp_path):
-    """Compiling is slow, so the programs are joined: the log densities add up, and the gradients lie side by side."""
-    targets = [case(label) for label in CASES if "marginalised" not in label]
-    targets += [get_target(name) for name in TARGETS if name not in ("high_dimensional", "longley", "polynomial")]
+#: With the catalogue's, these reach every kind of statement that `to_stan` writes.
+_OTHERS = ("dense-centred", "singular-centred", "mixed-non_centred", "conjugate-centred", "reference-non_centred")
+_SCALES = {f"s{i}": prior for i, prior in enumerate(SCALE_PRIORS)}
+
+
+def _joined(programs):
+    """Compiling is slow, so programs are joined: their log densities add up, and their gradients lie side by side."""
     whole = Program()
-    for i, target in enumerate(targets):
-        part = _renamed(to_stan(target), f"_{i}")
+    for name, prior in _SCALES.items():
+        whole.add_scale(name, prior)
+    for i, program in enumerate(programs):
+        part = _renamed(program, f"_{i}")
         whole.data |= part.data
         for block, lines in part.blocks.items():
             whole.blocks[block] += lines
-    points = [0.3 * target.starts(1, seed=i)[0] for i, target in enumerate(targets)]
-    values, gradients = zip(*(target.logp_and_grad(u) for target, u in zip(targets, points, strict=True)), strict=True)
+    return whole
 
-    parameters = {}
-    for i, (target, u) in enumerate(zip(targets, points, strict=True)):
-        vector = to_stan(target).blocks["parameters"][0].rstrip(";").split()[-1]
-        parameters[f"{vector}_{i}"] = u[: target.dim - len(target.model.unknowns)]
-        parameters |= {f"{name}_{i}": float(target.constrain(u)[name]) for name in target.model.unknowns}
-    model = compiled(whole.code)
-    row = model.log_prob(parameters, whole.data, sig_figs=18).to_numpy()[0]
-    # test_density ties the NumPy densities to the exact posteriors.
-    assert row[0] == pytest.approx(sum(values), abs=1e-6, rel=0)
-    np.testing.assert_allclose(row[1:], np.concatenate(gradients), rtol=1e-7, atol=1e-7)
 
-    fit = model.sample(whole.data, inits=parameters, fixed_param=True, chains=1, iter_sampling=1, sig_figs=18,
-                       iter_warmup=0, adapt_engaged=False, show_progress=False, output_dir=tmp_path)  # fmt: skip
-    for i, (target, u) in enumerate(zip(targets, points, strict=True)):
-        for name, value in target.constrain(u).items():
-            np.testing.assert_allclose(fit.stan_variable(f"{name}_{i}")[0], value, rtol=1e-9, atol=1e-12)
-    assert {type(prior) for t in targets for prior in t.model.unknowns.values()} == set(map(type, SCALE_PRIORS))
+@pytest.mark.slow
+@pytest.mark.usefixtures("_stan")
+def test_every_program_has_the_exact_joint_density(tmp_path, monkeypatch):
+    """It is compared with the NumPy density, which test_density ties to the exact posterior."""
+    monkeypatch.setenv("O", "0")  # make's optimisation level: optimising so long a program takes minutes
+    sharing = defaultdict(list)
+    for target in [*map(get_target, TARGETS), *map(case, _OTHERS)]:
+        sharing[to_stan(target).code].append(target)
+    scales = Scales(_SCALES)
+    for turn in range(max(map(len, sharing.values()))):
+        targets = [group[turn % len(group)] for group in sharing.values()]
+        programs = list(map(to_stan, targets))
+        t = np.random.default_rng(turn).uniform(-1, 1, len(scales))
+        parameters = dict(zip(_SCALES, scales.values(t), strict=True))
+        expected, named = [scales.complete(t, scales.values(t), np.zeros(len(t)))], {}
+        for i, (target, program) in enumerate(zip(targets, programs, strict=True)):
+            u = target.starts(1, seed=turn)[0] / 4
+            expected.append(target.logp_and_grad(u))
+            named |= {f"{name}_{i}": value for name, value in target.constrain(u).items()}
+            vector = program.blocks["parameters"][0].rstrip(";").split()[-1]
+            parameters[f"{vector}_{i}"] = u[: target.dim - len(target.model.unknowns)]
+            parameters |= {f"{name}_{i}": float(named[f"{name}_{i}"]) for name in target.model.unknowns}
+        whole, (values, gradients) = _joined(programs), zip(*expected, strict=True)
+        model = compiled(whole.code)
+        row = model.log_prob(parameters, whole.data, sig_figs=18).to_numpy()[0]
+        assert row[0] == pytest.approx(sum(values), abs=1e-6, rel=1e-13)
+        np.testing.assert_allclose(row[1:], np.concatenate(gradients), rtol=1e-7, atol=1e-7)
+
+    options = {"chains": 1, "iter_sampling": 1, "sig_figs": 18, "show_progress": False, "output_dir": tmp_path}
+    fit = model.sample(whole.data, inits=parameters, fixed_param=True, **options)
+    for name, value in named.items():
+        np.testing.assert_allclose(fit.stan_variable(name)[0], value, rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.slow
