@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +82,13 @@ def probabilities(value: Any, name: str) -> Array:
     if ((p < 0) | (p > 1)).any():
         raise InputError(f"{name} must lie between 0 and 1, but it is {value!r}")
     return p
+
+
+def level(value: Any, name: str = "alpha") -> float:
+    """The level of a test."""
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise InputError(f"{name} must be a probability between 0 and 1, such as 0.01, but it is {value!r}")
+    return float(value)
 
 
 def points(value: Any, size: int) -> Array:

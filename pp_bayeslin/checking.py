@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic import GaussianProcess, InputError, LinearModel
-from analytic.arrays import Array, Seed, whole_number
+from analytic.arrays import Array, Seed, generator, level, whole_number
 from pp_bayeslin.compat.pymc import draw_forward, quiet
 from pp_bayeslin.samplers import Job, run_sampler
 from pp_bayeslin.twins.building import choose_form, to_predictor, to_pymc
@@ -67,9 +67,8 @@ def check(
     """
     # Sampling is slow, so whatever can be refused is refused before it.
     draws, chains = whole_number(draws, "draws", 4, 10**7), whole_number(chains, "chains", 1, 1000)
-    if not (isinstance(alpha, float) and 0 < alpha < 1):
-        raise InputError(f"alpha must be a probability between 0 and 1, such as 0.01, but it is {alpha!r}")
-    sampling_seed, forward_seed = _seeds(seed)
+    alpha = level(alpha)
+    sampling_seed, forward_seed = generator(seed).integers(2**30, size=2).tolist()
     rows, form = len(Rows.read(model, X, y, X_new).y), choose_form(model, form)
     if form == "marginalised" and not model.unknowns:
         raise InputError("form='marginalised' leaves nothing to sample when every scale is known; use another form")
@@ -107,13 +106,6 @@ def check(
         answers = [exact]  # nothing can be predicted from such draws, and they fail as they are
     result = validate(replace(run, values=values), answers, alpha)
     return replace(result, notes=(*notes, *result.notes))
-
-
-def _seeds(seed: Seed) -> list[int]:
-    try:
-        return np.random.default_rng(seed).integers(2**30, size=2).tolist()
-    except (TypeError, ValueError):
-        raise InputError(f"seed must be a whole number that is not negative, or None, but it is {seed!r}") from None
 
 
 def _reproduces(twin: Any, values: dict[str, Array]) -> bool:

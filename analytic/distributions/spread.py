@@ -146,10 +146,6 @@ class Spread:
     def root(self) -> Array:
         return self.frame.colour(np.eye(self.frame.rank)).T
 
-    @property
-    def independent(self) -> bool:
-        return type(self) is Spread and self._cov is None
-
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         return self.frame.colour(rng.standard_normal((*shape, self.frame.rank)))
 

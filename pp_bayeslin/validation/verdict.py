@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from analytic.arrays import level
 from analytic.distributions.protocol import Exact
 from analytic.errors import InputError
 from pp_bayeslin.validation.causes.codes import CAUSES
@@ -65,14 +66,13 @@ def validate(
     >>> result.verdict, result.causes
     ('fail', ('too_narrow',))
     """
-    if not (isinstance(alpha, Real) and 0 < alpha < 1):
-        raise InputError(f"alpha must be a probability between 0 and 1, such as 0.01, but it is {alpha!r}.")
+    alpha = level(alpha)
     if not (isinstance(tolerance, Real) and 0 < tolerance < math.inf):
         raise InputError(f"tolerance must be a positive number of sds, such as 0.3, but it is {tolerance!r}.")
     parts, source, notes = gather(draws, exact, var, layout)
     if source.divergences:
         notes.append(f"The sampler recorded {source.divergences} divergent transitions.")
-    common: dict[str, Any] = {"alpha": float(alpha), "tolerance": float(tolerance), "parts": tuple(parts)}
+    common: dict[str, Any] = {"alpha": alpha, "tolerance": float(tolerance), "parts": tuple(parts)}
     common["divergences"] = source.divergences
     if where := _non_finite(parts):
         return Result("fail", ("non_finite",), f"{CAUSES['non_finite']} {where}", tuple(notes), p_value=0.0, **common)
