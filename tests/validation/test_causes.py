@@ -5,6 +5,7 @@ import pytest
 
 import analytic as an
 from benchmarks.calibration_cells import ar_noise
+from pp_bayeslin.targets import get_target
 from pp_bayeslin.validation import validate
 
 _rng = np.random.default_rng(2)
@@ -76,3 +77,11 @@ def test_warm_up_of_any_length_is_named(rng, chains, steps, start):
     x[:, :steps] += start * np.linspace(1, 0, steps, endpoint=False)[:, None]
     result = validate(x, an.Normal(np.zeros(4), sd=1))
     assert (result.verdict, result.causes[0]) == ("fail", "warmup_left_in")
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_missed_mode_is_not_taken_for_a_funnel(side):
+    exact = get_target("two_modes").exact
+    x = exact.joint().sample(20_000, seed=0)
+    x = x[side * (x[:, 1] - 1.5) > 0][:4000].reshape(4, 1000, 2)
+    assert validate({"w": x[..., :1], "noise_sd": x[..., 1]}, exact).causes == ("missed_mode",)

@@ -19,6 +19,7 @@ CAUSES = MappingProxyType(
         "too_wide": "The draws are uniformly too wide.",
         "missing_jacobian": "A scale was sampled as its logarithm without the Jacobian of that transform.",
         "funnel_neck": "The sampler does not enter the neck of the funnel, where a scale is small.",
+        "missed_mode": "The posterior has two modes, and the sampler stays in one.",
         "warmup_left_in": "Warm-up was left in: the chains start far from where they end.",
         "non_finite": "Some draws are NaN or infinite.",
         "unexplained": "None of the known mistakes fits the draws.",

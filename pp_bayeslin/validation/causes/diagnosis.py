@@ -30,6 +30,8 @@ def diagnose(scores: Scores, run: Mixing, resolution: float) -> dict[str, str]:
             causes.setdefault(code, detail)
     if causes or run.stuck:
         return causes
+    if mode := signs.missed_mode(scores):
+        return {"missed_mode": mode}
     if signs.nearly_mean_field(scores, run):
         z = scores.every[0].values
         mean, sd = np.abs(z.mean(axis=(1, 2))).max(), z.std(axis=(1, 2))

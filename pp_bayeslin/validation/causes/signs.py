@@ -83,6 +83,24 @@ def funnel_neck(scores: Scores, run: Mixing) -> str | None:
     return None
 
 
+def missed_mode(scores: Scores) -> str | None:
+    """A scale whose exact density has a valley, with almost no draws on one side of it, in words."""
+    levels = np.linspace(0.005, 0.995, 199)
+    for i in _scales(scores):
+        name = scores.part.owners[i]
+        if name not in (hyper := getattr(scores.part.exact, "hyper", {})):
+            continue
+        quantiles = hyper[name].quantile(levels)
+        spacing = np.diff(np.log(quantiles))  # wide where the density is low
+        depth = spacing / np.maximum(np.minimum.accumulate(spacing), np.minimum.accumulate(spacing[::-1])[::-1])
+        if depth[valley := int(depth.argmax())] > 3:
+            edge = math.sqrt(quantiles[valley] * quantiles[valley + 1])
+            due, seen = levels[valley : valley + 2].mean(), np.mean(scores.part.draws[..., i] < edge)
+            if seen < due / 5 or 1 - seen < (1 - due) / 5:
+                return f"{seen:.1%} of the draws of {name} lie below {edge:.3g}, against {due:.0%} of its mass."
+    return None
+
+
 def _scales(scores: Scores) -> list[int]:
     if isinstance(scores.part.distribution, an.Normal):
         return []
