@@ -20,7 +20,7 @@ plugins:
             show_bases: false
             merge_init_into_class: true
             members_order: source
-            filters: ["!^_"]
+            filters: ["!^_", "!^weight_prior$"]
 markdown_extensions:
   - tables
   - pymdownx.highlight
