@@ -127,7 +127,7 @@ def test_kl_divergence():
         (an.LogNormal(-1, 2), stats.lognorm(2, scale=np.exp(-1))),
         (an.Uniform(0.5, 3), stats.uniform(0.5, 2.5)),
     ],
-    ids=str,
+    ids=lambda value: type(value).__name__,
 )
 def test_scale_priors_match_scipy(ours, theirs):
     assert_allclose(ours.logpdf([-1, 0.2, 1, 7]), theirs.logpdf([-1, 0.2, 1, 7]))
