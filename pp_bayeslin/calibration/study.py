@@ -5,13 +5,12 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from analytic import GaussianProcess, InputError, LinearModel
-from analytic.arrays import whole_number
+from analytic.arrays import level, whole_number
 from pp_bayeslin.calibration.replicate import Replicate, judge
 from pp_bayeslin.calibration.result import Calibration
 from pp_bayeslin.calibration.verdict import TESTS, conclude
@@ -69,8 +68,7 @@ def sbc(
     """
     replicates, draws = whole_number(replicates, "replicates", 20, 10**6), whole_number(draws, "draws", 4, 10**7)
     chains, tune = whole_number(chains, "chains", 1, 1000), whole_number(tune, "tune", 1, 10**7)
-    if not (isinstance(alpha, Real) and 0 < alpha < 1):
-        raise InputError(f"alpha must be a probability between 0 and 1, such as 0.01, but it is {alpha!r}")
+    alpha = level(alpha)
     seed = secrets.randbelow(10**6) if seed is None else whole_number(seed, "seed", 0, 2**64)
     _require_proper(model, X)
     if sampler is None:
@@ -80,7 +78,7 @@ def sbc(
     plan = Plan(model, X, sampler, seed, draws, chains, tune, form or _usual_form(model))
     judged = list(plan.run(_counted(replicates, progress), alpha / TESTS / replicates))
     name = sampler if isinstance(sampler, str) else getattr(sampler, "__name__", type(sampler).__name__)
-    return conclude(judged, float(alpha), sampler=name, seed=seed, draws=draws, chains=chains)
+    return conclude(judged, alpha, sampler=name, seed=seed, draws=draws, chains=chains)
 
 
 @dataclass(frozen=True)

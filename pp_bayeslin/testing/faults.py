@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import analytic as an
+from analytic.arrays import generator
 from analytic.distributions.protocol import Array, Exact, Seed
 from analytic.errors import InputError
 
@@ -188,6 +189,6 @@ def wrong_draws(fault: str, exact: Exact, size: Size = (4, 1000), *, seed: Seed 
     sampler, needs = _SAMPLERS[fault]
     if not _NEEDS[needs](exact):
         raise InputError(f"exact is a {type(exact).__name__}, but the fault {fault!r} needs {needs}.")
-    x, shapes = sampler(exact, size, np.random.default_rng(seed)), exact.joint().variables
+    x, shapes = sampler(exact, size, generator(seed)), exact.joint().variables
     blocks = np.split(x, np.cumsum([prod(shape) for shape in shapes.values()])[:-1], axis=2)
     return {name: block.reshape(*size, *shape) for (name, shape), block in zip(shapes.items(), blocks, strict=True)}
