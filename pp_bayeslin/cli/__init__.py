@@ -58,7 +58,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         if not words:
             _parser(None).print_help(sys.stderr)
             raise InputError("name a command; `pp-bayeslin demo` is a good first one")
-        args = _parser(words[0]).parse_args(words)
+        parser = _parser(words[0])
+        try:
+            args = parser.parse_args(words)
+        except SystemExit:  # --help and --version
+            return 0
         return int(import_module(f"{__name__}.{args.command}").run(args))
 
     return guarded(run, as_json="--json" in words and not {"-h", "--help"} & set(words))

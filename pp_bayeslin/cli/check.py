@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 import re
 import secrets
 from dataclasses import replace
@@ -95,6 +96,13 @@ def _judge_files(args: argparse.Namespace, exact: Any, new: pd.DataFrame | None)
     wanted = {name: shape for answer in (exact, *predictives) for name, shape in answer.drawable.items()}
     names = {"w": exact.names} if "w" in wanted else None
     draws = read_draws(args.files, wanted, var=_variables(args.var or []), layout=args.layout, names=names)
+    if args.target is None and not args.var and draws.values.keys().isdisjoint({"w", "f_new", "y_new"}):
+        # The weights most likely have another name, and a pass on a scale alone would be taken for a pass on them.
+        scale = next(iter(draws.values))
+        raise InputError(
+            f"the draws hold {', '.join(draws.values)}, but no weights named w. Name them, as with --var w=beta; "
+            f"or to judge the scales alone, say --var {scale}={scale}"
+        )
     held = [answer for answer in (exact, *predictives) if answer.drawable.keys() & draws.values.keys()]
     result = validate(draws, held, args.alpha)
     if absent := [name for answer in (exact, *predictives) if answer not in held for name in answer.drawable]:
@@ -103,7 +111,15 @@ def _judge_files(args: argparse.Namespace, exact: Any, new: pd.DataFrame | None)
     return result
 
 
-def _sample(args: argparse.Namespace, model: Any, X: Any, y: Any, **options: Any) -> Result:
+def _sample(args: argparse.Namespace, exact: Any, model: Any, X: Any, y: Any, **options: Any) -> Result:
+    from pp_bayeslin.draws.run import MAX_NUMBERS
+
+    width = sum(map(math.prod, exact.drawable.values())) + 2 * len(options.get("X_new", ()))
+    if (numbers := args.chains * args.draws * width) > MAX_NUMBERS:
+        raise InputError(
+            f"{args.chains:,} chains of {args.draws:,} draws would hold {numbers:,} numbers, and the limit is "
+            f"{MAX_NUMBERS:,}. Lower --draws or --chains"
+        )
     tell(f"Sampling with {args.sampler}, seed {args.seed} ...")
     from pp_bayeslin.checking import check
 
@@ -129,7 +145,7 @@ def _check_regression(args: argparse.Namespace) -> tuple[Result, dict[str, Any]]
         return _judge_files(args, exact, new), fitted
     X, y = rows
     at = X.iloc[np.unique(np.linspace(0, len(X) - 1, _PROBES).astype(int))] if new is None else new
-    result = _sample(args, regression.model, X, y, X_new=at)
+    result = _sample(args, exact, regression.model, X, y, X_new=at)
     note = f"f_new and y_new are predictions at rows {', '.join(map(str, at.index))} of the data."
     return replace(result, notes=(*result.notes, note)) if new is None else result, fitted
 
@@ -141,13 +157,13 @@ def _check_target(args: argparse.Namespace) -> tuple[Result, dict[str, Any]]:
     target = get_target(args.target)
     if args.files:
         return _judge_files(args, target.exact, None), describe_exact(target)
-    return _sample(args, target.model, target.X, target.y, form=target.form), describe_exact(target)
+    return _sample(args, target.exact, target.model, target.X, target.y, form=target.form), describe_exact(target)
 
 
 def run(args: argparse.Namespace) -> int:
     _refuse_early(args)
     if not args.files:
-        args.sampler = args.sampler or "nuts"
+        args.sampler, args.draws, args.chains = args.sampler or "nuts", args.draws or 1000, args.chains or 4
         args.seed = secrets.randbelow(10**6) if args.seed is None else args.seed
     result, exact = _check_regression(args) if args.target is None else _check_target(args)
     if args.json:

@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> int:
             raise InputError("--output writes predictions, so it needs --predict NEW; for the posterior, use --json")
         check_output(args.output, "--output", [args.data, args.predict])
     with open_model(args) as regression:
-        new = None if args.predict is None else read_new_rows(args, regression)
+        new = None if args.predict is None else read_new_rows(args, regression, whole=args.output is not None)
         exact = regression.fit()
     fitted = describe(regression, exact, new)
     if args.output is not None:

@@ -77,13 +77,13 @@ def open_model(args: argparse.Namespace) -> Iterator[Regression]:
         yield regression
 
 
-def read_new_rows(args: argparse.Namespace, regression: Regression) -> pd.DataFrame:
-    """The rows of --predict, checked while their numbers in the file are known."""
+def read_new_rows(args: argparse.Namespace, regression: Regression, whole: bool = False) -> pd.DataFrame:
+    """The rows of --predict, checked while their numbers in the file are known; if `whole`, with every column."""
     from pp_bayeslin.data.tables import open_table
 
     features = regression.training.features
     with open_table(args.predict, _dialect(args, False), expected=" ".join(features.columns)) as table:
-        rows = features.read(table, args.drop_missing)
+        rows = features.read(table, args.drop_missing, whole)
     for block in features.split(rows):
         features.design(block, table.label)
     for note in table.notes:

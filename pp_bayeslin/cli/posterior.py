@@ -127,4 +127,5 @@ def write_predictions(path: str, rows: pd.DataFrame, predictions: dict[str, Any]
 
     results = {f"{kind}_{key}": predictions[kind][key].tolist() for kind in "fy" for key in _MOMENTS}
     header = [f"{name} (input)" if name in results else name for name in rows] + list(results)
-    write_csv(path, header, zip(*(rows[name].tolist() for name in rows), *results.values(), strict=True))
+    inputs = (rows[name].astype(object).where(rows[name].notna(), None).tolist() for name in rows)
+    write_csv(path, header, zip(*inputs, *results.values(), strict=True))

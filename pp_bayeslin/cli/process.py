@@ -44,14 +44,14 @@ def _status(run: Callable[[], int]) -> int:
         with _stoppable(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *where, **more: tell(f"warning: {message}")
             return run()
-    except SystemExit as request:  # --help and --version; a library's exit status must not pass for a verdict
-        if not request.code:
-            return 0
-        status, message = BROKE, f"a library ended the program ({request.code})"
+    except SystemExit as request:  # its status, even 0, must not pass for a verdict
+        status, message = BROKE, f"the sampler or a library ended the program with sys.exit({request.code})"
     except (_Stopped, KeyboardInterrupt) as signalled:
         status, message = 128 + (signalled.args[0] if signalled.args else signal.SIGINT), "interrupted"
     except InputError as error:
         status, message = BAD_INPUT, str(error)
+    except MemoryError as error:
+        status, message = BAD_INPUT, f"the problem does not fit in memory. Use fewer terms, rows or draws. {error}"
     except Exception as error:
         status, message = BROKE, f"the sampler or the program broke: {type(error).__name__}: {error}"
         if os.environ.get("PP_BAYESLIN_TRACEBACK"):

@@ -3,12 +3,15 @@
 import csv
 import io
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from analytic.errors import InputError
+
+_NUMBER = re.compile(r"-[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?")
 
 
 def _is_stream(path: Path) -> bool:
@@ -67,7 +70,8 @@ def write_csv(path: str | os.PathLike[str], header: Sequence[str], rows: Iterabl
     """Write a table atomically, with numbers in full and text that a spreadsheet will not take for a formula."""
 
     def inert(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+        live = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(cell)
+        return f"'{cell}" if live else cell
 
     text = io.StringIO()
     writer = csv.writer(text)

@@ -2,18 +2,29 @@
 
 import difflib
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+
+
+def _short(value: object) -> str:
+    text = str(value)
+    return text if len(text) <= 60 else text[:57] + "..."
 
 
 def quoted(value: object) -> str:
     """A value in quotes, cut short, with its control characters spelled out."""
-    text = str(value)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return repr(_short(value))
 
 
-def listing(values: Iterable[object], most: int = 12) -> str:
+def bare(value: object) -> str:
+    """The same, with quotes only where it has control characters."""
+    return text if (text := _short(value)).isprintable() else repr(text)
+
+
+def listing(values: Iterable[object], most: int = 12, show: Callable[[object], str] = quoted) -> str:
+    """The first few values, and how many more there are."""
     items = list(values)
-    return ", ".join(map(quoted, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return (", ".join(map(show, items[:most])) or "nothing") + more
 
 
 def suggestion(wrong: object, known: Iterable[object]) -> str:

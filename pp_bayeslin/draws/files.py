@@ -1,11 +1,11 @@
 """Open a file of draws by what it holds, whatever it is called. Nothing in a file is ever unpickled."""
 
-import gzip
+import codecs
+import io
 import os
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic.errors import InputError
+from pp_bayeslin.data.opening import label_of, open_bytes, peek
 from pp_bayeslin.draws import cmdstan
 from pp_bayeslin.draws.containers import GROUPS, count_divergences, from_groups, from_walkers
 from pp_bayeslin.draws.run import UNNAMED, Run, Stored, check_size
@@ -26,62 +27,53 @@ MAX_TEXT_BYTES = 4 * 2**30
 
 def from_file(source: str | os.PathLike[str], files: ExitStack) -> Run:
     """List what a file holds. It stays open until `files` closes."""
-    origin, path = os.fspath(source), Path(source).expanduser()
-    if origin == "-":
-        return _from_table(origin, "standard input")
-    try:
-        if path.is_dir():
-            raise InputError(f"{origin} is a folder. Give the files in it, one for each chain.")
-        if path.exists() and not path.is_file():  # a pipe, which can be read only once
-            return _from_table(path, origin)
-        with path.open("rb") as file:
-            head = file.read(2**16)
-    except InputError:
-        raise
-    except (OSError, ValueError) as error:
-        raise InputError(f"{origin} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+    origin = label_of(source)
+    if os.path.isdir(source):
+        raise InputError(f"{origin} is a folder. Give the files in it, one for each chain.")
+    file = open_bytes(source, files)
+    size, head, suffix = file.seek(0, os.SEEK_END), peek(file, 2**16), Path(origin).suffix.lower()
+    path = file.name if isinstance(file.name, str) and os.path.isfile(file.name) else None  # None for a copy
     if not head:
         raise InputError(f"{origin} is empty. The sampler may have stopped before it wrote anything.")
     if head.startswith(b"\x93NUMPY"):
-        return Run(origin, {UNNAMED: _from_npy(lambda: path.open("rb"), path.stat().st_size, origin)})
-    if head.startswith(b"PK") and (path.suffix.lower() == ".npz" or b".npy" in head[:300]):
-        return _from_npz(path, origin, files)
-    if head.startswith((b"\x89HDF", b"CDF\x01", b"CDF\x02")) or path.suffix.lower() in (".nc", ".h5"):
+        return Run(origin, {UNNAMED: _from_npy(partial(_rewound, file), size, origin)})
+    if head.startswith(b"PK") and (suffix == ".npz" or b".npy" in head[:300]):
+        return _from_npz(file, origin, files)
+    if head.startswith((b"\x89HDF", b"CDF\x01", b"CDF\x02")) or suffix in (".nc", ".h5"):
+        if path is None:
+            raise InputError(f"{origin} is netCDF, which cannot be piped or compressed. Give the file itself.")
         return _from_netcdf(path, origin, files, classic=head.startswith(b"CDF"))
     if head[:2] in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"):
         raise InputError(
             f"{origin} is a pickle, and opening one can run any code. Save the draws with to_netcdf or np.savez."
         )
-    if path.stat().st_size > MAX_TEXT_BYTES:
+    if size > MAX_TEXT_BYTES:
         raise InputError(
-            f"{origin} is {path.stat().st_size / 2**30:.1f} GB, and the limit for a table of draws is "
+            f"{origin} is {size / 2**30:.1f} GB, and the limit for a table of draws is "
             f"{MAX_TEXT_BYTES // 2**30} GB. Thin the chains, or save them as netCDF or .npz."
         )
-    opener: Any = gzip.open if head.startswith(b"\x1f\x8b") else open
-    with (
-        _damage(origin, "text", (OSError, EOFError, zlib.error)),
-        opener(path, "rt", encoding="utf-8-sig", errors="replace") as text,
-    ):
-        if cmdstan.recognises(text.read(2**16)):
-            text.seek(0)
-            return cmdstan.from_lines(text, origin)
-    return _from_table(path, origin)
-
-
-def _from_table(source: str | Path, origin: str) -> Run:
+    # Read as a plain table, Stan's file would keep its warm-up, so it must be recognised however it arrives.
+    encoding = "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    if cmdstan.recognises(head.decode(encoding, errors="replace")):
+        return cmdstan.from_lines(files.enter_context(io.TextIOWrapper(file, encoding, errors="replace")), origin)
     from pp_bayeslin.draws.tables import from_table  # loads pandas, which the other formats can do without
 
-    return from_table(source, origin)
+    return from_table(path or file, origin)
+
+
+def _rewound(file: IO[bytes]) -> AbstractContextManager[IO[bytes]]:
+    file.seek(0)
+    return nullcontext(file)
 
 
 @contextmanager
-def _damage(origin: str, kind: str, errors: tuple[type[Exception], ...] = (Exception,)) -> Iterator[None]:
+def _damage(origin: str, kind: str) -> Iterator[None]:
     """NumPy, zipfile and HDF5 report a damaged file with a dozen types of exception."""
     try:
         yield
     except InputError:
         raise
-    except errors as error:
+    except Exception as error:
         raise InputError(
             f"{origin} cannot be read as {kind}; it may be truncated or damaged ({error}). Save or copy it again."
         ) from error
@@ -120,9 +112,9 @@ def _from_npy(opened: Callable[[], AbstractContextManager[IO[bytes]]], size: int
     return Stored(shape, load)
 
 
-def _from_npz(path: Path, origin: str, files: ExitStack) -> Run:
+def _from_npz(file: IO[bytes], origin: str, files: ExitStack) -> Run:
     with _damage(origin, "an .npz archive"):
-        archive = files.enter_context(zipfile.ZipFile(path))
+        archive = files.enter_context(zipfile.ZipFile(file))
     variables = {
         entry.filename.removesuffix(".npy"): _from_npy(
             partial(archive.open, entry), entry.file_size, f"{origin}: {entry.filename.removesuffix('.npy')!r}"
@@ -139,7 +131,7 @@ def _from_npz(path: Path, origin: str, files: ExitStack) -> Run:
     return Run(origin, variables, divergences)
 
 
-def _from_netcdf(path: Path, origin: str, files: ExitStack, *, classic: bool) -> Run:
+def _from_netcdf(path: str, origin: str, files: ExitStack, *, classic: bool) -> Run:
     import h5py
     import xarray as xr
 

@@ -201,6 +201,9 @@ def _choose(
         order = reordering(what, match.labels, labels)
         if order:
             notes.append(f"The entries of {name} were labelled in another order, and have been matched by name.")
+        elif match.labels and labels and tuple(labels) not in (match.labels, _numbered(name, len(labels))):
+            pairs = (f"{a} as {b}" for a, b in zip(match.labels, labels, strict=False) if a != b)
+            notes.append(f"The entries of {name} have other labels, and were matched by position: {listing(pairs, 4)}.")
         notes += [piece.note for piece in pieces if piece.note]
         taken += [*match.keys, *([theirs] if isinstance(theirs, str) else theirs)]
         chosen[name] = _Choice(what, pieces, layouts, (*sampled, *own), order)
@@ -216,6 +219,11 @@ def _choose(
     if remedy := catalogue.suggest(missing, [*taken, UNNAMED]):
         notes.append(f"No {' or '.join(missing)} was found. If it has another name, map it, for example {remedy}.")
     return chosen
+
+
+def _numbered(name: str, count: int) -> tuple[str, ...]:
+    """The labels of an exact answer that was given no names."""
+    return tuple(f"{name}[{i}]" for i in range(count))
 
 
 def _check_alike(runs: Sequence[Run], choices: Sequence[Mapping[str, _Choice]]) -> None:

@@ -1,18 +1,22 @@
 """What every reader gives: a list of what a source holds, with the numbers left unread until they are chosen."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 
 from numpy.typing import ArrayLike
 
 from analytic.errors import InputError
+from pp_bayeslin.data import wording
 
 MAX_NUMBERS = 250_000_000
 """The most numbers read at once: 2 GB as float64, or a million draws of 250 weights."""
 
 UNNAMED = ""
 """The name of a bare array, which stands for the first variable wanted."""
+
+# Messages about draws list shapes and phrases, which read better without quotes.
+listing = partial(wording.listing, show=wording.bare)
 
 
 @dataclass(frozen=True)
@@ -45,10 +49,3 @@ def check_size(numbers: int, origin: str) -> None:
             f"{origin}: {numbers:,} numbers are to be read, and the limit is {MAX_NUMBERS:,}. "
             "Thin the chains, or check fewer variables at a time."
         )
-
-
-def listing(items: Iterable[object], most: int = 12) -> str:
-    """The first few items, for a message."""
-    texts = [text if text.isprintable() else repr(text) for text in map(str, items)]
-    shown = ", ".join(text if len(text) <= 60 else text[:59] + "…" for text in islice(texts, most))
-    return (shown or "nothing") + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

@@ -1,11 +1,10 @@
 """Tables of draws: a row for each draw, a column for each number, and perhaps columns that say which chain and draw."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 from analytic.errors import InputError
+from pp_bayeslin.data.opening import Source
 from pp_bayeslin.data.tables import Dialect, open_table
 from pp_bayeslin.draws.containers import count_divergences
 from pp_bayeslin.draws.run import UNNAMED, Run, Stored, check_size, listing
@@ -14,10 +13,10 @@ _CHAIN = (".chain", "chain", "chain__", "chain_id", "walker")
 _DRAW = (".iteration", "iteration", "iter", "iter__", "draw", "step", ".draw", "draw__")
 
 
-def from_table(source: str | Path, origin: str) -> Run:
+def from_table(source: Source, origin: str) -> Run:
     """Read a table with the reader that data files go through."""
     blocks, cells = [], 0
-    with open_table(source, Dialect()) as table:
+    with open_table(source, Dialect(), origin) as table:
         for block in table.chunks(table.columns):
             cells += block.size
             check_size(cells, origin)

@@ -81,6 +81,7 @@ def test_cmdstans_chains_for_sblrc_pass(run, reference, scale):
         ("--from absent.csv", "absent.csv"),
         ("--alpha 1", "between 0 and 1"),
         ("--draws 0", "draws"),
+        ("--draws 10000000", "the limit is 250,000,000"),
         ("--seed -1", "seed"),
         ("--sampler nust", "nuts"),
         ("--target anything", "its own data"),
@@ -107,3 +108,11 @@ def test_the_demo_shows_a_pass_and_an_honest_mean_field_failure(run):
     nuts, advi = (outcome.json["results"][name] for name in ("nuts", "advi"))
     assert (outcome.status, nuts["verdict"], advi["verdict"], advi["causes"][0]) == (0, "pass", "fail", "mean_field")
     assert all(row["sd"] < row["exact_sd"] for row in advi["summary"] if row["variable"] == "w")
+
+
+def test_a_scale_alone_does_not_pass_for_weights_under_another_name(run, draws):
+    np.savez("run.npz", beta=draws + 100, noise_sd=np.random.default_rng(0).uniform(size=(4, 1000)))
+    line = "check data.csv --formula 'y ~ x + g' --from run.npz"
+    outcome = run(line)
+    assert (outcome.status, "no weights named w" in outcome.err) == (2, True)
+    assert run(f"{line} --var noise_sd=noise_sd").status == 1

@@ -106,3 +106,15 @@ def test_bad_input_is_status_2_with_no_traceback(run, data, line, cause):
     assert "Traceback" not in outcome.err
     assert run(f"{line} --json").json["status"] == 2
     assert Path("data.csv").read_bytes() == before
+
+
+def test_predictions_are_written_beside_the_whole_of_each_new_row(run, data):
+    Path("new.csv").write_text("id,g,x,y,memo\n007,b,1,-2.5,-1+1\n008,b,,3,\n009,b,2,,\n")
+    assert run(f"{FIT} --predict new.csv --drop-missing --output out.csv").status == 0
+    written = [line.split(",")[:5] for line in Path("out.csv").read_text().splitlines()]
+    assert written == [["id", "g", "x", "y", "memo"], ["007", "b", "1.0", "-2.5", "'-1+1"], ["009", "b", "2.0", "", ""]]
+
+
+def test_a_model_with_no_column_predicts(run, data):
+    predictions = run("fit data.csv --formula 'y ~ 1' --prior flat --noise-sd 1 --predict new.csv --json").json
+    assert predictions["predictions"]["f"]["mean"] == pytest.approx([data.y.mean()] * 2)

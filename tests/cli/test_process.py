@@ -47,7 +47,7 @@ def test_json_is_alone_on_standard_output(run, monkeypatch):
     assert outcome.err.count("from ") == 4
 
 
-@pytest.mark.parametrize("error", [ValueError("a bug"), SystemExit(1), BrokenPipeError()])
+@pytest.mark.parametrize("error", [ValueError("a bug"), SystemExit(1), SystemExit(0), SystemExit(), BrokenPipeError()])
 def test_a_crash_is_status_4_and_never_a_verdict(run, monkeypatch, error):
     def crash(args):
         raise error
@@ -55,6 +55,12 @@ def test_a_crash_is_status_4_and_never_a_verdict(run, monkeypatch, error):
     monkeypatch.setattr(fit, "run", crash)
     outcome = run(f"{FIT} --json")
     assert (outcome.status, outcome.json["status"], "Traceback" in outcome.err) == (4, 4, False)
+
+
+def test_running_out_of_memory_is_a_refusal(run, monkeypatch):
+    monkeypatch.setattr(fit, "run", lambda args: bytearray(2**62))
+    outcome = run(FIT)
+    assert (outcome.status, "does not fit in memory" in outcome.err) == (2, True)
 
 
 def test_a_sampler_cannot_swallow_ctrl_c(run, monkeypatch):

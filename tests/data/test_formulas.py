@@ -128,6 +128,16 @@ MANY = pd.DataFrame({"a": np.arange(200), "b": np.arange(200), "y": 1.0})
         ("y ~ x", DATA.assign(x=DATA.x * 1e-300, y=DATA.y * 1e100), "change their units"),
         ("y ~ x", DATA.to_numpy(), "must be a DataFrame"),
         ("y ~ poly(k, 3)", DATA, "distinct values, which is 3"),
+        ("y - z ~ x", DATA, "Arithmetic goes inside I"),
+        ("y ~ x + x^2", DATA, "a power is I"),
+        ("y ~ log(x)**2", DATA, "a power is I"),
+        ("y ~ x + x:x", DATA, "a power is I"),
+        ("y ~ I(x^2)", DATA, "a power is written"),
+        ("y ~ x + y", DATA, "both sides"),
+        ("y ~ log(x, z)", DATA, "takes one"),
+        ("y ~ factor(g)", DATA, "Write C"),
+        ("y ~ x + (1 | g)", DATA, "write the term g"),
+        ("y ~ .", DATA.assign(name=[f"plot-{i}" for i in range(1000, 1060)]), "'name' has 60 different texts"),
         ("y ~ poly(x, 10**9)", DATA, "degree must be a whole number from 1 to 100"),
         ("y ~ bs(x, df=10**9)", DATA, "df must be a whole number from 1 to 1,000"),
         ("y ~ (.)**5", WIDE, "limit is 10,000"),
@@ -204,3 +214,15 @@ def test_a_streamed_file_gives_the_answer_in_memory(tmp_path, monkeypatch, form,
     np.testing.assert_allclose([streamed.mean, streamed.sd], [whole.mean, whole.sd], rtol=1e-8)
     np.testing.assert_allclose(streamed.log_evidence, whole.log_evidence, rtol=1e-10)
     np.testing.assert_allclose(streamed.predict_f(X[:3]).mean, whole.predict_f(X[:3]).mean, rtol=1e-8)
+
+
+def test_a_header_that_starts_like_a_comment():
+    X = from_formula("y ~ `# of cars`", io.StringIO("# of cars,y\n1,2\n2,3\n4,3\n"))[1]
+    assert X["# of cars"].tolist() == [1, 2, 4]
+
+
+def test_numbers_as_categories_keep_their_order_under_decimal_commas():
+    text = "dose;y\n10,5;1\n2,5;2\n0,125;3\n"
+    commas, points = (design("y ~ C(dose)", io.StringIO(each)) for each in (text, text.replace(",", ".")))
+    assert list(commas) == ["Intercept", "C(dose)[T.2.5]", "C(dose)[T.10.5]"]
+    assert commas.equals(points)

@@ -272,3 +272,61 @@ def test_the_shipped_tables_are_statsmodels():
     assert "Keeling" in load_dataset("mauna_loa").attrs["credit"]
     with pytest.raises(InputError, match="Did you mean 'longley'"):
         load_dataset("longly")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('x,picks\n1.234,"1,2"\n2.345,"2,3"\n', "'1.234' is ambiguous"),
+        ("x;version\n1,234;1.2\n2,345;1.3\n", "'1,234' is ambiguous"),
+        ("x,y\nl.5,O.2\n2,3\n3,4\n", "row 2, column 'x'"),
+        ("x,y\n?,?\n2,3\n3,4\n", "row 2, column 'x'"),
+        ("x,y\n<5,<5\n2,3\n3,4\n", "row 2, column 'x'"),
+        ("g,x,y\na,ND,ND\na,2,3\nb,3,4\n", "row 2, column 'x'"),
+        ("x,y\nTRUE,1\nFLASE,2\nFALSE,3\n", "row 3, column 'x': 'FLASE' is not true or false"),
+        ("g,x\na,1\nb,3\nTotal,4\nMean,2\nSD,1\n", "row 4.*--skip-footer 3"),
+        ("g,x\na,1\nb,3\nTotal (kg),4\n", "--skip-footer 1"),
+        ("g,x\na,1\nb,3\nAll,4\n", "--skip-footer 1"),
+        ("x,y\n24-03-14,1\n24-03-15,2\n", "needs four digits"),
+        ("x,y\n15/03/99,1\n15/03/58,2\n", "row 3.*this century or the last"),
+        ("x,y\n15-Mar-99,1\n15-Mar-58,2\n", "row 3.*this century or the last"),
+    ],
+)
+def test_what_could_be_misread_is_refused(text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text)
+
+
+@pytest.mark.parametrize("labels", [["a", "min", "max"], ["a", "mean", "mean"], ["a", "mean", "b"], ["few", "all"]])
+def test_categories_that_sound_like_summaries_are_data(labels):
+    assert read("g,x\n" + "".join(f"{label},1\n" for label in labels)).g.tolist() == labels
+
+
+@pytest.mark.parametrize("form", ["14/03/{}", "14-Mar-{}", "14.03.{} 10:30"])
+def test_a_short_year_has_one_century_in_every_form(form):
+    frame = read("d,y\n" + "".join(f"{form.format(year)},1\n" for year in (70, 24)))
+    assert frame.d.dt.year.tolist() == [1970, 2024]
+    assert "read as 1970-03-14" in frame.attrs["notes"][0]
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "Float32"])
+@pytest.mark.parametrize("save", ["to_csv", "to_parquet"])
+def test_a_number_marks_a_missing_value_however_it_is_stored(save, dtype):
+    file = io.BytesIO()
+    getattr(pd.DataFrame({"x": [1, -999, -99.99], "y": [-999, 2, 3]}).astype({"x": dtype}), save)(file, index=False)
+    frame = read(file.getvalue(), missing=["-999", "-99.990e0"])
+    assert frame.isna().to_dict("list") == {"x": [False, True, True], "y": [True, False, False]}
+
+
+@pytest.mark.parametrize("compression", ["zip", "xz", {"method": "bz2", "compresslevel": 1}])
+def test_compressed_as_pandas_does_it(compression):
+    content = saved(lambda frame, file: frame.to_csv(file, index=False, compression=compression))
+    assert read(content).to_dict("list") == EXPECTED
+
+
+def test_columns_aligned_with_tabs_and_spaces():
+    assert read("x\ty z\n1\t\t2 3\n4 \t5\t6\n", sep="space").to_dict("list") == {"x": [1, 4], "y": [2, 5], "z": [3, 6]}
+
+
+def test_a_footer_does_not_hide_the_separator_of_a_short_table():
+    assert read("g,x,y\nb,2,3\na,3,4\nprovisional\n").y.tolist() == [3, 4]

@@ -1,6 +1,11 @@
+import bz2
 import gzip
 import io
+import lzma
 import pickle
+import subprocess
+import sys
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -206,8 +211,47 @@ def test_refusals_say_what_was_found(file, content, message):
         read_draws(file(content), W)
 
 
+def zipped(content):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("out/draws.csv", content)
+        archive.writestr("__MACOSX/._draws.csv", "")
+    return buffer.getvalue()
+
+
+PACKINGS = [bytes, gzip.compress, lambda content: bz2.compress(content, 5), lzma.compress, zipped]
+CONTENTS = {
+    "stan": stan(warmup=5).encode(),
+    "stan from PowerShell": stan(warmup=5).replace("\n", "\r\n").encode("utf-16"),
+    "table": table()[:10].to_csv().encode(),
+    "npy": saved(np.save, X[0]),
+    "npz": saved(np.savez, w=X[0]),
+}
+
+
+@pytest.mark.parametrize("pack", PACKINGS)
+@pytest.mark.parametrize("form", CONTENTS)
+def test_a_format_is_recognised_however_it_arrives(file, monkeypatch, form, pack):
+    """Read as a plain table, Stan's file would keep its warm-up, and right draws would fail."""
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(pack(CONTENTS[form]))))
+    for source in (file(pack(CONTENTS[form])), "-"):
+        assert_array_equal(read_draws(source, W).values["w"], X[:1])
+
+
+def test_labels_that_are_matched_by_position_are_shown(file):
+    path = file(table(["w[b_age]", "w[b_dose]", "w[b_1]"]).to_csv())
+    assert "b_age as 1, b_dose as age" in read_draws(path, W, names={"w": ["1", "age", "dose"]}).notes[-1]
+
+
+def test_reading_an_array_file_needs_no_pandas(file):
+    script = (
+        "import sys, pp_bayeslin.draws as d; d.read_draws(sys.argv[1], {'w': (3,)}); print('pandas' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, file(CONTENTS["npy"])]).strip() == b"False"
+
+
 def test_paths_that_are_not_files(tmp_path):
-    with pytest.raises(InputError, match="No such file"):
+    with pytest.raises(InputError, match="does not exist"):
         read_draws(tmp_path / "absent.nc", W)
     with pytest.raises(InputError, match="is a folder"):
         read_draws(tmp_path, W)

@@ -52,6 +52,14 @@ FUNCTIONS: dict[str, Any] = {
     "poly": _poly,
     "exp10": lambda x: 10.0**x,  # formulaic 1.2 has x**10 under this name
 }
+_FROM_R = {
+    "factor": "C(x)",
+    "mean": "x.mean()",
+    "sd": "x.std()",
+    "ns": "cr(x, df=4)",
+    "s": "bs(x, df=6) or cr(x, df=6)",
+    "offset": "it into the response, as in I(y - z) ~ x",
+}
 
 
 @dataclass(frozen=True)
@@ -107,9 +115,16 @@ class _Renamer(ast.NodeTransformer):
                 return node
             case ast.Attribute(value, "dt") if (column := self._column(value)) is not None:
                 return ast.Attribute(self._use(Use(column, raw=True)), "dt")
+            case ast.BinOp(_, ast.BitXor(), ast.Constant() | ast.UnaryOp(ast.USub())):
+                raise InputError("formula has ^ inside a function, where a power is written **, as in I(x**2)")
             case ast.Call(ast.Name(name) as function, arguments, keywords):
                 if name not in FUNCTIONS and not hasattr(builtins, name):
-                    raise InputError(f"formula calls {quoted(name)}, which is not known.{suggestion(name, FUNCTIONS)}")
+                    hint = f" Write {_FROM_R[name]}." if name in _FROM_R else suggestion(name, FUNCTIONS)
+                    raise InputError(f"formula calls {quoted(name)}, which is not known.{hint}")
+                # NumPy would take a second argument for the place to write the result.
+                if isinstance(FUNCTIONS.get(name), np.ufunc) and len(arguments) != 1:
+                    hint = "; for a base, use log2 or log10, or divide" if name == "log" else ""
+                    raise InputError(f"formula gives {name} {len(arguments)} arguments, but it takes one{hint}")
                 label = self._column(arguments[0]) if name == "C" and arguments else None
                 first = [] if label is None else [self._use(Use(label, raw=True, as_category=True))]
                 rest = [self.visit(argument) for argument in arguments[len(first) :]]

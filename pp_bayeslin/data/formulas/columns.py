@@ -46,12 +46,17 @@ def as_operand(column: pd.Series, kind: Kind, raw: bool) -> pd.Series:
     return column / pd.Timedelta(days=1) if column.dtype.kind == "m" else column.astype(float)
 
 
-def complete_rows(table: Table, names: Sequence[str], text: Sequence[str], drop: bool) -> Iterator[pd.DataFrame]:
-    """The table's blocks with no gap and no infinity in these columns. Rows that are dropped are counted in a note."""
+def complete_rows(
+    table: Table, names: Sequence[str], text: Sequence[str], drop: bool, carried: Sequence[str] = ()
+) -> Iterator[pd.DataFrame]:
+    """The table's blocks with no gap and no infinity in these columns. Rows that are dropped are counted in a note.
+
+    The `carried` columns come along unchecked.
+    """
     gaps: Counter[str] = Counter()
     dropped = total = 0
-    for block in table.chunks(names, text):
-        absent = block.isna()
+    for block in table.chunks([*carried, *names], [*carried, *text]):
+        absent = block[list(names)].isna()
         lacking = absent.any(axis=1).to_numpy()
         if lacking.any() and not drop:
             at = int(lacking.argmax())
@@ -69,7 +74,7 @@ def complete_rows(table: Table, names: Sequence[str], text: Sequence[str], drop:
         if lacking.any():
             gaps.update({name: int(count) for name, count in absent.sum().items() if count})
             dropped, block = dropped + int(lacking.sum()), block[~lacking]
-        for name, column in block.items():
+        for name, column in block[list(names)].items():
             if column.dtype.kind == "c":
                 raise InputError(f"{table.label}, column {quoted(name)} holds complex numbers")
             if column.dtype.kind == "f" and (infinite := np.isinf(column.to_numpy(float))).any():
@@ -85,12 +90,18 @@ def complete_rows(table: Table, names: Sequence[str], text: Sequence[str], drop:
 
 
 def require_labels(name: str, levels: Sequence[Any], rows: int, label: str) -> None:
-    """Refuse text that was surely meant as numbers, such as '12 kg' or '$5', before it becomes a category."""
+    """Refuse text that was surely meant as numbers, such as '12 kg', or that names the rows, as a category."""
     measured = [level for level in levels if _MEASUREMENT.fullmatch(str(level))]
     if 2 * len(measured) > len(levels) and (len(levels) > 10 or 2 * len(levels) > rows):
         raise InputError(
             f"{label}, column {quoted(name)} holds text that looks like numbers ({listing(measured, 3)}). Remove the "
             "units and signs from its cells, or if they are categories, put the column in C() in the formula"
+        )
+    if len(levels) > max(20, 0.9 * rows):
+        raise InputError(
+            f"{label}, column {quoted(name)} has {len(levels):,} different texts in {rows:,} rows "
+            f"({listing(levels, 3)}), so nearly every row would get a weight of its own. Leave it out of the formula "
+            "(after '.', subtract it), or if that is meant, put it in C()"
         )
 
 

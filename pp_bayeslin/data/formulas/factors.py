@@ -1,6 +1,7 @@
 """One factor of a formula, fixed by the training rows so that it gives any row the same value in any company."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -31,7 +32,8 @@ def blaming(what: str) -> Iterator[None]:
         raise InputError(f"{what}: {str(warning).partition('. They')[0]}. Add them to levels=") from None
     except Exception as error:
         hint = ", such as bs(x, df=5, extrapolation='extend')" if "`extrapolation`" in str(error) else ""
-        raise InputError(f"{what} cannot be evaluated: {str(error).rstrip('.') or repr(error)}{hint}") from None
+        cause = str(error).partition("\n")[0].rstrip(".") or repr(error)  # the rest may be a whole column
+        raise InputError(f"{what} cannot be evaluated: {cause}{hint}") from None
 
 
 def _bare(value: Any) -> Any:
@@ -53,10 +55,13 @@ def _matrix(value: Any, rows: int) -> np.ndarray:
 
 
 def _as_number(label: object) -> int | float | None:
-    """A label as the number that it spells, so that 2, 2.0 and '2' are one level."""
+    """A label as the number that it spells, so that 2, 2.0, '2' and '2,0' are one level."""
+    text = str(label).replace("_", "?")
+    if not re.fullmatch(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}", text):  # which may group thousands
+        text = text.replace(",", ".")
     for kind in (int, float):
         try:
-            number = kind(str(label).replace("_", "?"))
+            number = kind(text)
         except ValueError:
             continue
         return None if not abs(number) < np.inf else int(number) if number == int(number) else number

@@ -79,17 +79,18 @@ class FormulaFeatures(FeatureMap):
         with blaming(f"formula {quoted(self.formula)}"):
             return self._spec.get_model_matrix(pd.DataFrame(index=range(len(rows))), context=values)
 
-    def read(self, table: Table, drop_missing: bool = False) -> pd.DataFrame:
-        """The formula's columns of another table, each of the kind that it was in training."""
+    def read(self, table: Table, drop_missing: bool = False, whole: bool = False) -> pd.DataFrame:
+        """The formula's columns of another table, each of the kind that it was in training; if `whole`, all."""
         text = [name for name, kind in self._kinds.items() if kind.holds == "text"]
-        rows = pd.concat(complete_rows(table, self.columns, text, drop_missing))
+        others = [name for name in table.columns if whole and name not in self._kinds]
+        rows = pd.concat(complete_rows(table, self.columns, text, drop_missing, others))
         for name, kind in self._kinds.items():
             if kind.holds not in ("text", kind_of(rows[name])):
                 raise InputError(
                     f"{table.label}, row {rows.index[0]}, column {quoted(name)}: the training rows hold "
                     f"{kind.holds} there, but this is {quoted(rows[name].iloc[0])}"
                 )
-        return rows
+        return rows[list(table.columns)] if whole else rows
 
     def split(self, rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
         """Blocks of rows whose design is small."""

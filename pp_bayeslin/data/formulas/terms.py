@@ -19,6 +19,8 @@ MOST_COLUMNS = 10_000
 #: The most products that may be formed on the way there: (a + b + c)**2 forms nine, for six terms.
 _MOST_PRODUCTS = 200_000
 _STRING_OR_QUOTED_NAME = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
+_POWERS = "In a formula, **, ^, * and : mean interactions; a power is I(x**2) or poly(x, 2)"
+_GROUPS = " For (1 | g), write the term g, and give it the prior 'g=normal(0, half_cauchy(1))'."
 _PARSER = DefaultFormulaParser(feature_flags={"twosided"})
 
 
@@ -65,14 +67,18 @@ def _require_small(tree: Any, dot: int) -> None:
         symbol = node.operator.symbol if isinstance(node, ASTNode) else ""
         parts = [sizes[id(argument)] for argument in getattr(node, "args", [])]
         if symbol in ("**", "^") and str(node.args[1]).isdecimal():
+            if isinstance(node.args[0], Token) and int(str(node.args[1])) > 1:
+                raise InputError(f"formula raises a single term to a power, which would change nothing. {_POWERS}")
             power = min(int(str(node.args[1])), 64)
             size = sum(math.comb(parts[0], k) for k in range(1, power + 1))
             if size <= MOST_COLUMNS and max(parts[0], 2) ** power > _MOST_PRODUCTS:
                 raise InputError(
                     f"formula raises its terms to the power {node.args[1]}, and the limit is {_MOST_PRODUCTS:,} "
-                    "products. In a formula ** means interactions; a power is I(x**2) or poly(x, 2)"
+                    f"products. {_POWERS}"
                 )
         elif symbol in (":", "*"):
+            if all(isinstance(side, Token) for side in node.args) and str(node.args[0]) == str(node.args[1]):
+                raise InputError(f"formula multiplies {quoted(node.args[0])} by itself. {_POWERS}")
             size = math.prod(parts) + (sum(parts) if symbol == "*" else 0)
         else:
             size = dot if symbol == "." else parts[0] if symbol == "-" else sum(parts) or 1
@@ -96,11 +102,17 @@ def parse(formula: str, columns: Sequence[str], dot: Sequence[str]) -> tuple[Fac
         raise
     except (FormulaicError, SyntaxError, ValueError, LookupError, TypeError, AttributeError, StopIteration) as error:
         cause = error.msg if isinstance(error, SyntaxError) else str(error).partition("\n")[0]
-        hint = backtick_hint(formula, columns)
+        hint = backtick_hint(formula, columns) or (_GROUPS if "|" in formula else "")
         raise InputError(f"formula {quoted(formula)} cannot be read: {cause.rstrip('.')}.{hint}") from None
     except (RecursionError, MemoryError):
         raise InputError(f"formula {quoted(formula)} is nested too deeply") from None
     left = list(getattr(sides, "lhs", []))
+    # formulaic would take 'after - before ~ x' for 'after ~ x'.
+    if isinstance(tree, ASTNode) and tree.operator.symbol == "~" and left and not isinstance(tree.args[0], Token):
+        raise InputError(
+            f"formula {quoted(formula)} must have one response to the left of a '~'. Arithmetic goes inside I(), as in "
+            f"'I(after - before) ~ x'.{backtick_hint(formula, columns)}"
+        )
     if len(left) != 1 or len(left[0].factors) != 1 or is_literal(left[0].factors[0]):
         raise InputError(f"formula {quoted(formula)} must have one response to the left of a '~', as in 'y ~ x'")
     return left[0].factors[0], list(SimpleFormula(list(sides.rhs))), written

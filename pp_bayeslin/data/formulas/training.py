@@ -62,7 +62,9 @@ def _compile(formula: str, table: Table) -> tuple[Code, list[Term], dict[tuple[s
         raise InputError(f"{error}{backtick_hint(formula, table.columns)}") from None
     response = compile_factor(left, table.columns)
     terms = parse(formula, table.columns, [name for name in table.columns if name not in response.columns])[1]
-    factors = (factor for term in terms for factor in term.factors if not is_literal(factor))
+    factors = [factor for term in terms for factor in term.factors if not is_literal(factor)]
+    if key_of(left) in map(key_of, factors):
+        raise InputError(f"formula has the response {quoted(response.text)} on both sides of the '~'; remove one")
     return response, terms, {key_of(factor): compile_factor(factor, table.columns) for factor in factors}
 
 

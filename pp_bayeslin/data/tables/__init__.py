@@ -1,6 +1,6 @@
-"""The one reader of tables: bytes (`source`) → rows (`grid`) → a table (`layout`, `body`) → values (`cells`)."""
+"""The one reader of tables: bytes → rows (`grid`) → a table (`layout`, `body`) → values (`cells`)."""
 
 from pp_bayeslin.data.tables.reader import Table, open_table, read_table
-from pp_bayeslin.data.tables.source import Dialect, Source
+from pp_bayeslin.data.tables.source import Dialect
 
-__all__ = ["Dialect", "Source", "Table", "open_table", "read_table"]
+__all__ = ["Dialect", "Table", "open_table", "read_table"]

@@ -8,11 +8,15 @@ from analytic.errors import InputError
 from pp_bayeslin.data.tables.cells import looks_like_value
 from pp_bayeslin.data.tables.grid import Grid, Row
 from pp_bayeslin.data.tables.layout import Layout, is_comment
-from pp_bayeslin.data.wording import counted, option, quoted
+from pp_bayeslin.data.wording import counted, listing, option
 
 _TOTAL = re.compile(
-    r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|average|mean|合計|合计|итого):?", re.IGNORECASE
+    r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|average|mean|(?-i:All)|合計|合计|итого)"
+    r"( ?\(.*\))?:?",
+    re.IGNORECASE,
 )
+#: These mark a summary only beside one of the labels above.
+_STATISTIC = re.compile(r"(s\.?[de]|std|st(d|andard)?\.? ?dev\w*|median|min(imum)?|max(imum)?|count|n)\.?:?", re.I)
 _FOOTNOTE = re.compile(r"(sources?|notes?|quelle|fuente|fonte) ?:", re.IGNORECASE)
 
 
@@ -29,8 +33,8 @@ def data_rows(grid: Grid, layout: Layout, label: str, skip_footer: int | None, n
     width, start = layout.width, layout.start
     rows = _filled(grid.rows, layout, label, notes)
     remarks: list[Row] = []
-    before: Row = (start - 1, [])
-    last = before
+    recent: deque[Row] = deque(maxlen=12)
+    last: Row = (start - 1, [])
     for number, cells in _without_last(rows, skip_footer) if skip_footer else rows:
         # Lone text is a remark if no data follows it. In a narrow table, a gap must set it apart from a last row.
         if skip_footer is None and last[1] and (len(cells) < 2 or not cells[1] or ":" in cells[0]):
@@ -42,16 +46,28 @@ def data_rows(grid: Grid, layout: Layout, label: str, skip_footer: int | None, n
         if remarks:
             yield from (_fitted(row, grid, width, label) for row in remarks)
             remarks = []
-        before, last = last, (number, cells)
+        recent.append(last := (number, cells))
         yield last if len(cells) == width else _fitted(last, grid, width, label)
     if remarks:
         notes.append(f"{counted(len(remarks), 'row')} of text below the table in {label} went unread.")
-    for j, cell in enumerate(last[1] if skip_footer is None and len(before[1]) else []):
-        if _TOTAL.fullmatch(cell.strip()) and before[1][j : j + 1] != [cell] and not any(last[1][:j]):
-            raise InputError(
-                f"{label}, row {last[0]}: the last row is labelled {quoted(cell)}, so it may be a summary and not an "
-                f"observation. Leave it out with {option('skip_footer', 1 + len(remarks))}, or keep it with 0"
-            )
+    if skip_footer is None:
+        _refuse_summaries(list(recent), label, len(remarks))
+
+
+def _refuse_summaries(rows: list[Row], label: str, remarks: int) -> None:
+    """Rows at the end that are labelled Total, Mean, SD and the like would pass for observations."""
+    titles = [next((cell.strip() for cell in cells if cell.strip()), "") for _, cells in rows]
+    start = len(rows)
+    while start > 0 and (_TOTAL.fullmatch(titles[start - 1]) or _STATISTIC.fullmatch(titles[start - 1])):
+        start -= 1
+    block = titles[start:]
+    # A label that repeats there is a category.
+    if start and len(set(block)) == len(block) and any(map(_TOTAL.fullmatch, block)):
+        which = "the last row is" if len(block) == 1 else f"the last {len(block)} rows are"
+        raise InputError(
+            f"{label}, row {rows[start][0]}: {which} labelled {listing(block)}, which may be a summary and not data. "
+            f"Leave it out with {option('skip_footer', len(block) + remarks)}, or keep it with 0"
+        )
 
 
 def _filled(rows: Iterable[Row], layout: Layout, label: str, notes: list[str]) -> Iterator[Row]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from analytic.errors import InputError
-from pp_bayeslin.data.tables.dates import DATE, date_order, to_dates
+from pp_bayeslin.data.tables.dates import DATE, DOUBTFUL_FROM, SHORT_YEAR, date_order, to_dates
 from pp_bayeslin.data.tables.source import Dialect
 from pp_bayeslin.data.wording import option, quoted
 
@@ -23,6 +23,7 @@ _NUMBER = {
     r"(e[-+−]?[0-9]+)?|inf|infinity|nan)$"
     for mark, other in _OTHER.items()
 }
+_TRUTH = "(?i)^(true|false)$"
 _VALUE = re.compile("(?i)" + "|".join(f"(?:{p.removeprefix('(?i)')})" for p in (*_NUMBER.values(), DATE)))
 
 
@@ -133,9 +134,10 @@ class Column:
         if not len(marked):
             return None
         seen = "," if "," in cells[marked[0]].as_py() else "."
-        if mark := self.table_mark or (
-            "." if self.sep == "," else seen if (seen == ",") == (self.sep == ";") else None
-        ):
+        usual = "." if self.sep == "," else seen if (seen == ",") == (self.sep == ";") else None
+        # Another column's 1,2 may be a list or a version, so it cannot overrule a comma's or a semicolon's custom.
+        contested = self.sep in (",", ";") and usual == seen and self.table_mark == _OTHER[seen]
+        if not contested and (mark := self.table_mark or usual):
             return mark
         raise InputError(
             f"{self._where(cells, rows, marked[0])} is ambiguous: {seen!r} may mark decimals or thousands. "
@@ -143,7 +145,7 @@ class Column:
         )
 
     def _truths(self, cells: pa.Array, rows: pd.Index) -> np.ndarray:
-        self._require(_matches(cells, "(?i)^(true|false)$"), cells, rows, "true or false")
+        self._require(_matches(cells, _TRUTH), cells, rows, "true or false")
         return pc.equal(pc.utf8_lower(cells), "true").cast(pa.float64()).to_numpy(zero_copy_only=False)
 
     def _dates(self, cells: pa.Array, rows: pd.Index) -> np.ndarray:
@@ -152,10 +154,18 @@ class Column:
         if self._order == "ambiguous":
             raise InputError(
                 f"{self._where(cells, rows, int(text.notna().argmax()))} is ambiguous: the day or the month may come "
-                f"first. Say which with {option('dates', 'day-first')} or --dates month-first"
+                f"first. Say which with {option('dates', 'day-first')} or --dates month-first. A year that comes "
+                "first needs four digits"
             )
         dates = to_dates(text, self._order)
         self._require(~np.isnat(dates), cells, rows, "a date like the others")
+        if len(short := np.flatnonzero(_matches(cells, SHORT_YEAR))):
+            if len(doubtful := short[dates[short] >= DOUBTFUL_FROM]):
+                where = self._where(cells, rows, doubtful[0])
+                raise InputError(f"{where} may be in this century or the last. Write the years with four digits")
+            if not self.notes:
+                day = dates[short[0]].astype("datetime64[D]")
+                self.notes.append(f"{self._where(cells, rows, short[0])} has a short year, and was read as {day}.")
         return dates
 
     def _labels(self, cells: pa.Array, rows: pd.Index) -> np.ndarray:
@@ -171,4 +181,4 @@ def _kind(cells: pa.Array) -> str:
             return "number"
     if 2 * _matches(cells, DATE).sum() >= len(cells):
         return "date"
-    return "truth" if _matches(cells, "(?i)^(true|false)$").all() else "text"
+    return "truth" if 2 * _matches(cells, _TRUTH).sum() > len(cells) else "text"

@@ -11,6 +11,9 @@ _YEAR_FIRST = r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[12][0-9]{3}-(0[1-9]|1[0-
 _YEAR_LAST = r"([0-9]{1,2})([-/.])([0-9]{1,2})[-/.]([0-9]{4}|[0-9]{2})"
 _NAMED = rf"[0-9]{{1,2}}[- ]{_MONTH}[- ]([0-9]{{4}}|[0-9]{{2}})|{_MONTH} ([0-9]{{1,2}},? )?[0-9]{{4}}"
 DATE = rf"(?i)^({_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED}){_TIME}$"
+SHORT_YEAR = rf"(?i)^([0-9]{{1,2}}[-/.][0-9]{{1,2}}[-/.]|[0-9]{{1,2}}[- ]{_MONTH}[- ])[0-9]{{2}}\b"
+#: Two digits stand for 1969 to 2068, as in strptime. From here on, the century before is at least as likely.
+DOUBTFUL_FROM = np.datetime64("2050-01-01")
 
 
 def date_order(text: pd.Series) -> str | None:
@@ -19,9 +22,15 @@ def date_order(text: pd.Series) -> str | None:
     if parts.empty:
         return None
     first, second = parts[0].astype(int), parts[2].astype(int)
+    if ((parts[1] == "-") & (parts[3].str.len() == 2) & (second <= 12) & parts[3].astype(int).between(1, 31)).all():
+        return "ambiguous"  # 24-03-14 may start with its year
     if (first > 12).any() or (second > 12).any():
         return "day-first" if (first > 12).sum() >= (second > 12).sum() else "month-first"
     return "day-first" if (parts[1] == ".").all() else None if (first == second).all() else "ambiguous"
+
+
+def _in_full(year: str) -> str:
+    return year if len(year) == 4 else ("19" if year >= "69" else "20") + year
 
 
 def to_dates(text: pd.Series, order: str | None) -> np.ndarray:
@@ -29,8 +38,7 @@ def to_dates(text: pd.Series, order: str | None) -> np.ndarray:
 
     def year_first(match: re.Match[str]) -> str:
         day, month = (match[3], match[1]) if order == "month-first" else (match[1], match[3])
-        century = "" if len(match[4]) == 4 else "19" if match[4] >= "69" else "20"  # as strptime does
-        return f"{century}{match[4]}-{month:0>2}-{day:0>2}"
+        return f"{_in_full(match[4])}-{month:0>2}-{day:0>2}"
 
     def parsed(cells: pd.Series, form: str) -> pd.Series:
         return pd.to_datetime(cells, format=form, errors="coerce", utc=True).dt.tz_localize(None).dt.as_unit("us")
@@ -39,6 +47,9 @@ def to_dates(text: pd.Series, order: str | None) -> np.ndarray:
     text = text.where([isinstance(cell, str) and pattern.match(cell) is not None for cell in text], None)
     # Rewritten by rule, because pandas swaps the day and the month of a cell that does not fit the order asked for.
     text = text.str.replace(rf"^{_YEAR_LAST}(?![0-9])", year_first, regex=True)
+    # Left to pandas, the century of 14-Mar-70 would depend on today's date.
+    named = r"^([0-9]{1,2}[- ][A-Za-z.]+[- ])([0-9]{2})\b"
+    text = text.str.replace(named, lambda match: match[1] + _in_full(match[2]), regex=True)
     dates = parsed(text, "ISO8601")
     rest = dates.isna() & text.notna() & text.str.contains(r"(?i)[a-su-y]", na=False)
     return (dates.where(~rest, parsed(text[rest], "mixed")) if rest.any() else dates).to_numpy()

@@ -59,7 +59,8 @@ def _separator(lines: list[str]) -> str:
         except csv.Error:
             return 0
         widths = [len(row) for row in rows]
-        width = Counter(reversed(widths[len(widths) // 2 :])).most_common(1)[0][0] if rows else 0
+        later = Counter(reversed(widths[len(widths) // 2 :]))
+        width = max(later, key=lambda width: (later[width], width == widths[0]), default=0)
         if sep == " " and not any(looks_like_value(cell) for row in rows[-3:] for cell in row):
             return 0
         if sep == " " and width not in widths[:1] and '"' not in lines[0] and widths[0] == 1:
@@ -90,7 +91,8 @@ def text_grid(file: IO[bytes], label: str, dialect: Dialect, stack: ExitStack) -
         head[0] = "\n"
     sep = dialect.sep or (declared[1] if declared else _separator(head[max((dialect.header_row or 0) - 1, 0) :]))
 
-    lines = Lines(chain(head, rest), sep)
+    source: Iterator[str] = chain(head, rest)
+    lines = Lines((line.replace("\t", " ") for line in source) if sep == " " else source, sep)
 
     def rows() -> Iterator[Row]:
         last = 0
@@ -122,7 +124,7 @@ def workbook_grid(file: IO[bytes], label: str, dialect: Dialect) -> Grid:
         return "" if value is None else value.isoformat() if isinstance(value, datetime.date) else str(value)
 
     def unreadable(error: Exception) -> InputError:
-        return InputError(f"{label} is not a readable .xlsx workbook ({error}); save the table as .xlsx or CSV")
+        return InputError(f"{label} is not a readable .xlsx workbook ({error}); save one table as .xlsx or CSV")
 
     def rows(name: str) -> Iterator[Row]:
         try:

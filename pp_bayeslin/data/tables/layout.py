@@ -72,9 +72,13 @@ class _Body:
         """The first column may go without a name: it then holds row names."""
         return all(j < len(row) and row[j] for j in self.used[1:] or self.used)
 
-    def holds_units(self, row: list[str]) -> bool:
+    def holds_units(self, row: list[str], later: Sequence[Row]) -> bool:
+        """Not so a first row of '?', '<5' or typos, or one that shares a label with the rows below: that is data."""
         cells = [row[j] for j in self.numeric if j < len(row) and row[j] not in self.missing]
-        return len(cells) > 1 and not any(re.match(r"[-+.]?\d(?!/)", c) or looks_like_value(c) for c in cells)
+        if any(re.search(r"^[<>≤≥~$€£]? ?[-+.]?\d(?!/)|[.,]\d", c) or looks_like_value(c) for c in cells):
+            return False
+        recurs = any(a == b and a not in self.missing for _, other in later for a, b in zip(row, other, strict=False))
+        return len(cells) > 1 and not recurs and not all(re.fullmatch(r"[-–—?.*]{1,2}", cell) for cell in cells)
 
 
 def _are_row_names(cells: list[str]) -> bool:
@@ -136,7 +140,8 @@ def find_layout(head: list[Row], sep: str | None, label: str, dialect: Dialect, 
         below = rows if dialect.header_row == 0 else [row for row in rows if body.holds_data(row[1])] or rows
         start = min(below[0][0], next((n for n, cells in rows if body.is_named_by(cells)), below[0][0]))
         above = next((cells for number, cells in filled if number == start - 1), [""])
-        names = _trimmed([above[0].lstrip("#"), *above[1:]])
+        # NumPy puts '# ' before a header, but a column may also be called '# of cars'.
+        names = _trimmed([above[0] if f"`{tidy(above[0])}`" in expected else above[0].lstrip("#"), *above[1:]])
         names = names[1:] if sep == " " and names[:1] == [""] else names
         if not (above[0].startswith("#") and len(names) == body.width) or dialect.header_row == 0:
             names = [f"V{j + 1}" for j in range(max(len(cells) for _, cells in below))]
@@ -148,7 +153,7 @@ def find_layout(head: list[Row], sep: str | None, label: str, dialect: Dialect, 
         (number, names), below, start = rows[at], rows[at + 1 :], rows[at][0] + 1
         if at:
             notes.append(f"The header of {label} is row {number}; {counted(at, 'row')} of text above it went unread.")
-        if len(below) > 1 and body.holds_units(below[0][1]):
+        if len(below) > 1 and body.holds_units(below[0][1], below[1:]):
             notes.append(f"Row {below[0][0]} of {label} ({listing(below[0][1], 3)}) was taken for units, not data.")
             start, below = below[0][0] + 1, below[1:]
         raw = next(cells for n, cells in head if n == number)

@@ -7,19 +7,29 @@ from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from analytic.errors import InputError
+from pp_bayeslin.data.opening import Source, label_of, open_bytes, peek
 from pp_bayeslin.data.tables.body import blocks, data_rows
 from pp_bayeslin.data.tables.cells import Column, decimal_mark
 from pp_bayeslin.data.tables.grid import HEAD, Grid, text_grid, workbook_grid
 from pp_bayeslin.data.tables.layout import find_layout, require_distinct, tidy
-from pp_bayeslin.data.tables.source import MISSING, Dialect, Source, label_of, open_bytes, peek
+from pp_bayeslin.data.tables.source import MISSING, Dialect
 from pp_bayeslin.data.wording import listing, quoted, suggestion
 
 #: The cells that are held as text at one time.
 BLOCK_CELLS = 500_000
+
+
+def _without(marks: Sequence[float], column: pd.Series) -> pd.Series:
+    """A mark such as -999 is missing however it is stored: as -999.0 in text, or as a number in Parquet."""
+    if not marks or column.dtype.kind not in "fiu":
+        return column
+    single = column.dtype.kind == "f" and column.dtype.itemsize == 4
+    return column.mask(column.isin(np.array(marks, np.float32 if single else float)))
 
 
 class Table(ABC):
@@ -44,11 +54,11 @@ class Table(ABC):
         """Blocks of those columns, indexed by the row numbers that messages give. The `text` columns stay text."""
         self.require([*names, *text])
         readers = {name: self._column(name, "text" if name in text else None) for name in names}
-        count = 0
+        count, marks = 0, self.dialect.missing_numbers
         for rows, cells in self._blocks(names):
             count += len(rows)
             read = {n: c if isinstance(c, pd.Series) else readers[n].read(c, rows) for n, c in cells.items()}
-            yield pd.DataFrame({name: column.array for name, column in read.items()}, index=rows)
+            yield pd.DataFrame({name: _without(marks, column).array for name, column in read.items()}, index=rows)
         if not count:
             raise InputError(f"{self.label} has a header ({listing(self.columns, 5)}) but no rows of data")
         self.notes += [note for reader in readers.values() for note in reader.notes]
@@ -147,12 +157,13 @@ class _ParquetTable(Table):
 
 
 @contextmanager
-def open_table(source: Any, dialect: Dialect, label: str = "data", expected: str = "") -> Iterator[Table]:
-    """Open a file, whose first bytes tell its format, or a frame, which messages call `label`.
+def open_table(source: Any, dialect: Dialect, label: str = "", expected: str = "") -> Iterator[Table]:
+    """Open a file, whose first bytes tell its format, or a frame. Messages call it `label`.
 
     `expected` is any text that mentions the names wanted, such as a formula. It helps to tell the header from a title.
     """
     if isinstance(source, Mapping) or hasattr(source, "columns"):
+        label = label or "data"
         try:
             frame = source.to_pandas() if hasattr(source, "to_pandas") else pd.DataFrame(source)
         except ValueError as error:
@@ -160,7 +171,8 @@ def open_table(source: Any, dialect: Dialect, label: str = "data", expected: str
         # In a frame, what is missing is marked already, and 'NA' is a label.
         yield _FrameTable(frame, label, dialect if dialect != Dialect() else Dialect(missing=()))
         return
-    label = label_of(source)
+    named = label_of(source)
+    label = label or named
     with ExitStack() as stack:
         file = open_bytes(source, stack)
         size, start = file.seek(0, os.SEEK_END), peek(file)
@@ -188,7 +200,7 @@ def read_table(
     dates: str | None = None,
     missing: Sequence[str] = MISSING,
 ) -> pd.DataFrame:
-    """Read a table as people save them: delimited text, .xlsx or Parquet, gzipped or not.
+    """Read a table as people save them: delimited text, .xlsx or Parquet, compressed or not.
 
     The file's form is worked out from its content. Where it is ambiguous, the error names the option that settles it.
 

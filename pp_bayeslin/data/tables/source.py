@@ -1,29 +1,16 @@
-"""Where a table comes from, and what its user says about its form."""
+"""What a user says about a table's form, and the encoding that its bytes show."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
-import os
-import shutil
-import sys
-import tempfile
-import zlib
-from contextlib import ExitStack
+import re
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from analytic.arrays import whole_number
 from analytic.errors import InputError
-from pp_bayeslin.data.wording import suggestion
-
-#: A path, "-" for standard input, or an open file.
-Source = str | os.PathLike[str] | IO[Any]
+from pp_bayeslin.data.opening import peek
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
-_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 
 
 @dataclass(frozen=True)
@@ -57,48 +44,11 @@ class Dialect:
         except (LookupError, ValueError):
             raise InputError(f"encoding {self.encoding!r} is not known; try utf-8, utf-16 or cp1252") from None
 
-
-def label_of(source: Source) -> str:
-    if isinstance(source, str | os.PathLike):
-        return "standard input" if source == "-" else os.fspath(source)
-    if not hasattr(source, "read"):
-        raise InputError(f"a table must be a DataFrame, a path or an open file, but it is a {type(source).__name__}")
-    return str(getattr(source, "name", "the table"))
-
-
-def open_bytes(source: Source, stack: ExitStack) -> IO[bytes]:
-    """The unpacked bytes, in a file that can be rewound. Copies have no name on disk, so none outlives the process."""
-
-    def copied(stream: IO[bytes]) -> IO[bytes]:
-        copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        shutil.copyfileobj(stream, copy)
-        copy.seek(0)
-        return copy
-
-    try:
-        if source == "-":
-            if sys.stdin is None or sys.stdin.isatty():
-                raise InputError("'-' reads the table from standard input, but nothing is piped in")
-            file = copied(sys.stdin.buffer)
-        elif isinstance(source, str | os.PathLike):
-            file = stack.enter_context(Path(source).expanduser().open("rb"))
-            file = file if file.seekable() else copied(file)
-        else:
-            file = io.BytesIO(source.read().encode()) if isinstance(source.read(0), str) else copied(source)
-        start = peek(file)
-        return next((copied(unpack(file)) for magic, unpack in _UNPACKERS.items() if start.startswith(magic)), file)
-    except FileNotFoundError:
-        path = Path(label_of(source))
-        raise InputError(f"{path} does not exist.{suggestion(path, path.parent.glob('*'))}") from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise InputError(f"cannot read {label_of(source)}: {getattr(error, 'strerror', None) or error}") from None
-
-
-def peek(file: IO[bytes]) -> bytes:
-    file.seek(0)
-    start = file.read(8)
-    file.seek(0)
-    return start
+    @property
+    def missing_numbers(self) -> list[float]:
+        """The marks that are numbers. One such as 9,999 reads two ways, so it is matched as text alone."""
+        plain = r"[-+]?[0-9]+([.,](?![0-9]{3}$)[0-9]+)?([eE][-+]?[0-9]+)?"
+        return [float(mark.replace(",", ".")) for mark in self.missing if re.fullmatch(plain, mark)]
 
 
 def encoding_of(file: IO[bytes]) -> str:
