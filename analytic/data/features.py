@@ -109,7 +109,7 @@ class Polynomial(_RowByRow):
 
     def names(self, columns: Sequence[str]) -> tuple[str, ...]:
         return tuple(
-            "*".join(columns[i] + f"^{power}" * (power > 1) for i, power in Counter(monomial).items()) or "1"
+            "*".join(columns[i] + f"^{power}" * (power > 1) for i, power in Counter(monomial).items()) or "Intercept"
             for monomial in self._monomials(len(columns))
         )
 

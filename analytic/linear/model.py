@@ -23,7 +23,7 @@ from analytic.linear.fitting import STREAM_WORDS, as_summary, solve_reduced, sol
 from analytic.linear.leave_one_out import leave_one_out
 from analytic.linear.posterior import Posterior
 from analytic.linear.priors import Conjugate, Flat, GPrior, NormalInverseGamma, Prior, WeightPrior, g_prior
-from analytic.linear.streams import Part, is_dask, reduce_chunk, reduce_chunks, reduce_dask
+from analytic.linear.streams import Part, is_dask, reduce_chunks, reduce_dask, reduce_design
 from analytic.linear.summary import Summary, summarise
 from analytic.models import Simulation, draw_scales, name_unknowns, noise_arguments, read_scales
 
@@ -111,7 +111,7 @@ class LinearModel(Immutable):
             return self._fit_part(reduce_dask(self, X, y))
         design, targets = self._read(X, y)
         if self._unknowns:
-            return self._fit_part(reduce_chunk(self, X, y) if self.noise.prior else self._reduce(design, targets))
+            return self._fit_part(reduce_design(self, design, targets, self.noise))
         solution = solve_rows(design, targets, self.noise, self._prior_of(design.names))
         return Posterior(self, solution, Part.of(solution.summary, design, targets))
 
@@ -211,13 +211,10 @@ class LinearModel(Immutable):
         self.noise.require_fits(inputs)
         return Design(self.features, inputs), targets
 
-    def _reduce(self, design: Design, y: Array) -> Part:
-        return Part.of(summarise(design, y, self.noise, STREAM_WORDS), design, y)
-
     def _fit_part(self, part: Part) -> Any:
         if not self._unknowns:
             return Posterior(self, solve_reduced(part.data, self._prior_of(part.names), part.names), part)
-        from analytic.unknown.linear import integrate_linear
+        from analytic.unknown.fitting import integrate_linear
 
         return integrate_linear(self, self._prior_for(as_summary(part.data), part.names), part)
 

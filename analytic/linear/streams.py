@@ -23,6 +23,9 @@ from analytic.linear.summary import summarise
 if TYPE_CHECKING:
     from analytic.linear.model import LinearModel
 
+#: The wide arithmetic that prepares the integration takes minutes at this size.
+_MOST_WEIGHTS_WITH_UNKNOWNS = 2000
+
 
 @dataclass(frozen=True)
 class Part:
@@ -52,12 +55,21 @@ class Part:
 def reduce_chunk(
     model: LinearModel, X: Any, y: Any, *, like: Layout | None = None, first_row: int = 0, noise_sd: Any = None
 ) -> Part:
-    """Reduce some rows. Unknown noise is taken as 1, since the posterior scales the sums itself."""
     inputs = Inputs(X, "X", like, table=model.features.reads_tables)
     inputs.first_row = first_row
     targets, design = read_targets(y, inputs), Design(model.features, inputs)
-    noise = model.noise.at_new_rows(noise_sd, len(inputs), "X")
+    return reduce_design(model, design, targets, model.noise.at_new_rows(noise_sd, len(inputs), "X"))
+
+
+def reduce_design(model: LinearModel, design: Design, targets: Array, noise: Noise) -> Part:
+    """Unknown noise is taken as 1, since the posterior scales the sums itself."""
     if model.unknowns:
+        if design.size > _MOST_WEIGHTS_WITH_UNKNOWNS:
+            raise InputError(
+                f"the design has {design.size:,} weights, but scales can be integrated out for at most "
+                f"{_MOST_WEIGHTS_WITH_UNKNOWNS:,}. Give {', '.join(model.unknowns)} as a number, or, if the rows are "
+                "few, fit model.as_gp()."
+            )
         data: Reduced = summarise(design, targets, Noise.read(1.0) if noise.prior else noise, STREAM_WORDS)
     else:
         data = reduce_rows(design, targets, noise, model._weight_prior(design.size))

@@ -9,18 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy
 
-from analytic.arrays import Array, require_memory
+from analytic.arrays import Array
 from analytic.distributions.normal import LOG_2PI, Normal
 from analytic.distributions.spread import nonzero
 from analytic.linalg.factor import WideFactor
 from analytic.linalg.wide import Number, concatenate, plus_diagonal, rescaled, rounded, widen
 from analytic.linear.fitting import STREAM_WORDS, as_summary, solve_summary_or_refuse
-from analytic.linear.posterior import FromRows, Posterior
+from analytic.linear.posterior import Posterior
 from analytic.linear.priors import WeightPrior
 from analytic.linear.streams import Part
-from analytic.unknown.conjugate import ConjugatePosterior
 from analytic.unknown.family import Family, Together, log_diagonal, solve_lower, without_cancelled
-from analytic.unknown.posterior import MixturePosterior
 from analytic.unknown.problem import Problem
 
 if TYPE_CHECKING:
@@ -34,7 +32,7 @@ _BELOW_ROUNDING = 1e-40
 def _root_of(gram: Number) -> Number:
     """The wide upper triangular R with RᵀR = ZᵀZ."""
     diagonal = rounded(gram.diagonal())
-    shifted = plus_diagonal(widen(gram, STREAM_WORDS + 1), _BELOW_ROUNDING * nonzero(diagonal))
+    shifted = plus_diagonal(widen(gram, STREAM_WORDS), _BELOW_ROUNDING * nonzero(diagonal))
     return rescaled(WideFactor(shifted).inverse_root.T @ shifted, np.sign(diagonal))
 
 
@@ -49,7 +47,6 @@ class LinearProblem(Problem):
     def __init__(self, model: LinearModel, prior: WeightPrior, part: Part) -> None:
         self.unknowns, self.noise, self._model, self._part = model.unknowns, model.noise, model, part
         summary, size = as_summary(part.data), len(part.names)
-        require_memory((size, size), 150, f"Integrating out the scales of {size:,} weights", "Use fewer features.")
         places = np.array([prior.unknown.get(scale, np.zeros(size, bool)) for scale in self.unknowns.values()])
         loose = places.any(0)
         self._axis_of = places.argmax(0)[loose]  # which unknown is the sd of each loose weight
@@ -89,7 +86,14 @@ class LinearProblem(Problem):
         offset = widen(summary.origin, STREAM_WORDS) - self.base
         mix = concatenate([concatenate([self._basis, offset[:, None]], axis=1), np.eye(1, rank + 1, rank)])
         self._data_rows, self._rows = np.linalg.qr(rounded(root @ mix), mode="r"), summary.rows
-        self.cost, self.operations = 4 * (rank + 1) ** 2, 30.0 * rank**3 + 1e5
+        self._prepare()
+
+    def _prepare(self) -> None:
+        size = len(self._data_rows)
+        self.cost, self.operations = 4 * size**2, 30.0 * size**3 + 1e5
+
+    def _family(self, base: Array, m: Array, c: Array, typical: Callable[[], Normal]) -> Family:
+        return Projected(self, base, m, c, typical)
 
     def decay_downwards(self, which: Together) -> float:
         if not self._exact_fit:
@@ -143,17 +147,17 @@ class LinearProblem(Problem):
         )
 
     def fitted(self, typical: Posterior) -> Family:
-        return _Projected(self, self.base, rounded(self._basis), np.eye(len(self.base)), typical.joint)
+        return self._family(self.base, rounded(self._basis), np.eye(len(self.base)), typical.joint)
 
     def predicted(self, X_new: Any, typical: Posterior) -> Family:
         design, both = typical._design(X_new), concatenate([self._basis, self.base[:, None]], axis=1)
         gaussian = typical.predict_f(X_new)
         blocks = (design.block(slice(i, i + 4096), STREAM_WORDS) for i in range(0, max(len(design), 1), 4096))
         mixed = np.concatenate([rounded(block @ both) for block in blocks])
-        return _Projected(self, mixed[:, -1], mixed[:, :-1], np.array(design.block()), gaussian.joint)
+        return self._family(mixed[:, -1], mixed[:, :-1], np.array(design.block()), gaussian.joint)
 
 
-class _Projected(Family):
+class Projected(Family):
     """Cw = base + Mv."""
 
     def __init__(self, problem: LinearProblem, base: Array, m: Array, c: Array, typical: Callable[[], Normal]) -> None:
@@ -167,15 +171,3 @@ class _Projected(Family):
     def gaussians(self, theta: Array) -> tuple[Array, Array]:
         mean, root = self._problem.coordinates(theta)
         return mean @ self._matrix.T, self._matrix @ root
-
-
-class LinearMixturePosterior(MixturePosterior, FromRows):
-    """A linear model's `MixturePosterior`, which can also take more rows."""
-
-    def __init__(self, model: LinearModel, prior: WeightPrior, part: Part) -> None:
-        super().__init__(model, LinearProblem(model, prior, part), "w", proper=prior.proper)
-        self._part = part
-
-
-def integrate_linear(model: LinearModel, prior: WeightPrior, part: Part) -> ConjugatePosterior | LinearMixturePosterior:
-    return (ConjugatePosterior if prior.times_noise else LinearMixturePosterior)(model, prior, part)

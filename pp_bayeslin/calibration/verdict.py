@@ -66,8 +66,10 @@ def _alone(replicates: Sequence[Replicate], level: float) -> dict[str, str]:
     failed = {i: r for i, r in enumerate(replicates) if r.p_value <= level / len(replicates)}
     if not failed:
         return {}
-    code = Counter(r.causes[0] for r in failed.values()).most_common(1)[0][0]
-    found = {} if code == "unexplained" else {code: CAUSES[code]}
+    code, count = Counter(r.causes[0] for r in failed.values()).most_common(1)[0]
+    # A mistake in the model spoils every replicate. One that fits only a few of them fits by chance.
+    named = code in ("non_finite", "warmup_left_in") or (code != "unexplained" and count > len(replicates) / 2)
+    found = {code: CAUSES[code]} if named else {}
     return found | {
         "replicate_failed": f"Against their own exact posteriors, {len(failed)} of {len(replicates)} replicates fail; "
         f"the first is number {min(failed)}, counting from 0."

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from analytic.arrays import whole_number
+from analytic.arrays import level, whole_number
 from analytic.errors import InputError
 from pp_bayeslin.cli.model import add_json_argument, add_model_arguments, check_output, open_model, read_new_rows
 from pp_bayeslin.cli.output import console, emit_json, tell
@@ -75,8 +75,7 @@ def _refuse_early(args: argparse.Namespace) -> None:
         raise InputError(f"--{given[0]} is for sampling, so it cannot go with --from, which reads finished draws")
     if not args.files and (args.var or args.layout):
         raise InputError("--var and --layout describe files of draws, so they need --from FILE")
-    if not 0 < args.alpha < 1:
-        raise InputError(f"--alpha must be a probability between 0 and 1, such as 0.01, but it is {args.alpha:g}")
+    level(args.alpha, "--alpha")
     for name, least, most in (("draws", 4, 10**7), ("chains", 1, 1000), ("seed", 0, 10**18)):
         if getattr(args, name) is not None:
             whole_number(getattr(args, name), f"--{name}", least, most)

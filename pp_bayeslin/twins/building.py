@@ -58,7 +58,7 @@ def to_pymc(
     >>> model = an.LinearModel(prior=an.Normal(0, sd=10), noise_sd=0.5, features=an.Polynomial(1))
     >>> twin = to_pymc(model, [0, 1, 2], [0.9, 3.1, 5.0], X_new=[3])
     >>> [variable.name for variable in twin.free_RVs], twin.coords["weight"]
-    (['w'], ('1', 'x'))
+    (['w'], ('Intercept', 'x'))
     """
     rows, form = Rows.read(model, X, y, X_new), choose_form(model, form)
     if compress and not isinstance(model, LinearModel):

@@ -84,6 +84,7 @@ CASES = [
     (lambda: grouped(tau).hyper["prior_sd"].interval(-0.5), "prob must lie between"),
     (lambda: prior.sample(1, seed=-1), "seed must be"),
     (lambda: gp.fit(X[:, :0], y), "X has no columns"),
+    (lambda: an.LinearModel(prior, noise_sd=tau).fit(np.ones((5, 2001)), y), "at most 2,000"),
     (lambda: an.Polynomial(1.5), "degree must be a whole number"),
     (lambda: an.Polynomial(30)(np.ones((1, 30))), "terms; the limit"),
     (lambda: an.SquaredExponential(lengthscale=0), "lengthscale must be positive"),

@@ -35,7 +35,7 @@ def test_frames_keep_their_names_and_may_have_empty_partitions():
     frame = dd.from_pandas(table, npartitions=5)
     frame = frame[frame.a > 0]
     exact = model.fit(frame[[*"abc"]], frame.y)
-    assert exact.names == ("1", "a", "b", "c")
+    assert exact.names == ("Intercept", "a", "b", "c")
     assert_as_in_memory(exact)
     assert_as_in_memory(model.fit(frame[[*"abc"]].to_dask_array(), frame.y.to_dask_array()))
 

@@ -213,7 +213,7 @@ def test_feature_maps():
     assert_allclose(an.Fourier(2, period=3)(x + 3e9), np.transpose(waves), atol=1e-15)
     assert_allclose((an.Polynomial(0) + np.exp + an.Identity())(x), np.column_stack([[1, 1], np.exp(x), x]))
     exact = an.LinearModel(an.Normal(0, sd=1), noise_sd=1, features=an.Polynomial(2) + an.Fourier(1, 3)).fit(x, x)
-    assert exact.names == ("1", "x", "x^2", "sin1(x)", "cos1(x)")
+    assert exact.names == ("Intercept", "x", "x^2", "sin1(x)", "cos1(x)")
 
 
 def test_frames_keep_their_names_and_match_by_them():

@@ -306,3 +306,20 @@ def test_a_prior_with_its_mass_over_hundreds_of_powers_of_ten(shape):
 
     assert integrate.quad(evidence, 0, 1, points=[0.5, 0.9, 0.99, 0.999], epsabs=1e-11)[0] == pytest.approx(1, abs=1e-9)
     assert exact.digits >= 8
+
+
+@pytest.mark.parametrize(("rows", "sd"), [(80, 2.0), (20, 2.0), (80, [np.inf] * 5 + [0.0] + [1e4] * 39)])
+def test_many_weights_take_a_shortcut_to_the_same_answer(rows, sd, monkeypatch):
+    rng = np.random.default_rng(3)
+    design, target = rng.normal(size=(rows, 45)) + 10, rng.normal(size=rows)
+    model = an.LinearModel(an.Normal(0.5, sd=sd), noise_sd=an.HalfCauchy(1))
+    quick = model.fit(design, target)
+    monkeypatch.setattr("analytic.unknown.fitting.MANY_WEIGHTS", 100)
+    general = model.fit(design, target)
+    assert type(quick._integration.problem) is not type(general._integration.problem)
+    assert oracle.correct_digits(quick.joint(), general.joint()) >= quick.digits >= 8
+    assert_allclose(quick.predict_y(design[:2]).cov, general.predict_y(design[:2]).cov, rtol=1e-8)
+    x = quick.joint().sample(300, seed=0)
+    assert_allclose(quick.joint().logpdf(x), general.joint().logpdf(x), rtol=1e-8)
+    for exact in (quick, general):
+        assert np.var(exact.joint().whiten(x)) == pytest.approx(1, abs=0.06)

@@ -85,3 +85,12 @@ def test_a_missed_mode_is_not_taken_for_a_funnel(side):
     x = exact.joint().sample(20_000, seed=0)
     x = x[side * (x[:, 1] - 1.5) > 0][:4000].reshape(4, 1000, 2)
     assert validate({"w": x[..., :1], "noise_sd": x[..., 1]}, exact).causes == ("missed_mode",)
+
+
+def test_independent_new_observations_are_not_called_mean_field():
+    exact = an.LinearModel(an.Normal(0, sd=3), noise_sd=an.HalfNormal(1)).fit(X, y)
+    X_new, rng = 2 + 0.1 * X[:4], np.random.default_rng(0)
+    noise_sd = exact.joint(["noise_sd"]).sample((4, 1000), seed=rng)
+    result = validate(X_new @ exact.mean + noise_sd * rng.normal(size=(4, 1000, 4)), exact.predict_y(X_new))
+    assert result.verdict == "fail"
+    assert "mean_field" not in result.causes

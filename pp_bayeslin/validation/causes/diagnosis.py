@@ -32,7 +32,8 @@ def diagnose(scores: Scores, run: Mixing, resolution: float) -> dict[str, str]:
         return causes
     if mode := signs.missed_mode(scores):
         return {"missed_mode": mode}
-    if signs.nearly_mean_field(scores, run):
+    # New observations are nearly independent once the weights' uncertainty is left out, whatever the sampler.
+    if "y_new" not in scores.part.distribution.variables and signs.nearly_mean_field(scores, run):
         z = scores.every[0].values
         mean, sd = np.abs(z.mean(axis=(1, 2))).max(), z.std(axis=(1, 2))
         causes["mean_field"] = f"Its sds are {sd.min():.2g} to {sd.max():.2g} times the exact ones."
