@@ -2,6 +2,7 @@
 
 Both are new processes on one core, with the same targets and the same seeds, and so the same leapfrog steps. The
 harness also judges and measures every run, and writes it to a file. A first, short pass fills the compiler's cache.
+The two run side by side, on two cores, so that drift in a shared machine's speed falls on both.
 
     python benchmarks/harness_overhead.py [--targets A,B] [--seeds N] [--repeats N]
 """
@@ -12,6 +13,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from time import perf_counter
 
@@ -49,14 +51,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--targets", default="correlated,badly_scaled,eight_schools_centred")
     parser.add_argument("--seeds", default="3")
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=4)
     args = parser.parse_args()
-    harness(args.targets, "--seeds", "1", "--draws", "10", "--tune", "10")
+    runs = harness(args.targets, "--seeds", args.seeds, "--draws", "10", "--tune", "10")[1]
+    totals = [0.0, 0.0]
     for _ in range(args.repeats):
-        with_harness, runs = harness(args.targets, "--seeds", args.seeds)
-        bare = seconds("-c", BARE, json.dumps(runs))
-        added = with_harness / bare - 1
-        print(f"{len(runs)} runs: bare {bare:.1f} s, harness {with_harness:.1f} s, {added:+.1%}", flush=True)
+        with ThreadPoolExecutor() as pool:
+            bare = pool.submit(seconds, "-c", BARE, json.dumps(runs))
+            pair = harness(args.targets, "--seeds", args.seeds)[0], bare.result()
+        totals = [total + took for total, took in zip(totals, pair, strict=True)]
+        print(
+            f"{len(runs)} runs: harness {pair[0]:.1f} s, bare {pair[1]:.1f} s, {pair[0] / pair[1] - 1:+.1%}", flush=True
+        )
+    print(f"In all: {totals[0] / totals[1] - 1:+.1%}")
 
 
 if __name__ == "__main__":
