@@ -34,7 +34,9 @@ def write_page(standings: Mapping[str, Standings], path: str | os.PathLike[str],
     present = dict.fromkeys(row["sampler"] for entries in standings.values() for row, _ in entries)
     # A sampler has one look on every target.
     names = [*(name for name in SAMPLERS if name in present), *(name for name in present if name not in SAMPLERS)]
-    looks = {name: {"color": _COLOURS[i % 7], "marker": _MARKERS[i // 7 % 5]} for i, name in enumerate(names)}
+    looks: dict[str, Any] = {
+        name: {"color": _COLOURS[i % 7], "marker": _MARKERS[i // 7 % 5]} for i, name in enumerate(names)
+    }
     looks[_FLOOR] = {"color": canvas.INK, "linestyle": "--", "linewidth": 1}
     runs = [run for entries in standings.values() for _, group in entries for run in group]
     shown = ("draws", "chains", "tune", "alpha")
