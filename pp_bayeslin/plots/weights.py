@@ -102,7 +102,7 @@ def _positions(weights: Sequence[int | str], names: tuple[str, ...]) -> list[int
 
 
 def _label(name: str) -> str:
-    if name in ("1", "Intercept"):
+    if name == "Intercept":
         return "intercept"
     return name if name.startswith("w[") else f"weight of {canvas.shown(name)}"
 

@@ -151,6 +151,6 @@ def test_numpyro_sampler():
 def test_unknown_scales_go_to_arviz_with_the_weights():
     exact = an.LinearModel(prior=an.ReferencePrior(), features=an.Polynomial(1)).fit(X[0, :, 0], X[0, :, 1])
     posterior = group(to_arviz(exact, seed=1), "posterior")
-    assert list(posterior["weight"].values) == ["1", "x"]
+    assert list(posterior["weight"].values) == ["Intercept", "x"]
     residual = np.polyfit(X[0, :, 0], X[0, :, 1], 1, full=True)[1][0]
     assert posterior["noise_var"].mean() == pytest.approx(residual / (50 - 2 - 2), rel=0.02)

@@ -103,7 +103,7 @@ def test_refusals(ax):
     unknown = an.LinearModel(prior=an.Normal(0, sd=1), noise_sd=an.HalfNormal(1), features=an.Polynomial(1))
     for call, message in [
         (lambda: plots.weight_space(GP, X, Y), "must be a LinearModel"),
-        (lambda: plots.weight_space(LINE, X, Y, weights=(0, 2)), "two of 1, x"),
+        (lambda: plots.weight_space(LINE, X, Y, weights=(0, 2)), "two of Intercept, x"),
         (lambda: plots.weight_space(LINE, X, Y, show="evidence"), "one or more of"),
         (lambda: plots.weight_space(unknown, X, Y), "show='posterior'"),
         (lambda: plots.predictive_bands(LINE, GRID), "model.fit"),
