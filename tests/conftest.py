@@ -14,3 +14,9 @@ def reference():
     if not folder.is_dir():
         pytest.skip("the outside reference data is not in ../shared/reference")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _output_as_if_piped(monkeypatch):
+    """A terminal's width, which pytest-xdist passes on, would decide where tables wrap."""
+    monkeypatch.delenv("COLUMNS", raising=False)

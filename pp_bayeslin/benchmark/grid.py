@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any
 
 from analytic import InputError
-from analytic.arrays import whole_number
+from analytic.arrays import level, whole_number
 from pp_bayeslin.benchmark.execution.cluster import run_on_cluster
 from pp_bayeslin.benchmark.execution.local import cores, run_locally
 from pp_bayeslin.benchmark.leaderboard import Leaderboard
@@ -70,8 +70,7 @@ def bench(
     """
     limits = {"draws": (draws, 4, 10**7), "chains": (chains, 1, 1000), "tune": (tune, 1, 10**7)}
     settings: dict[str, Any] = {name: whole_number(value, name, *span) for name, (value, *span) in limits.items()}
-    if not (isinstance(alpha, Real) and 0 < alpha < 1):
-        raise InputError(f"alpha must be a probability between 0 and 1, such as 0.01, but it is {alpha!r}")
+    alpha = level(alpha)
     if not (isinstance(time_limit, Real) and 0 < time_limit < math.inf):
         raise InputError(f"time_limit must be a positive, finite number of seconds, but it is {time_limit!r}")
     if workers is not None and scheduler is not None:
