@@ -1,0 +1,1 @@
+"""Speed, accuracy and error-rate studies. Each module is a script; the tests reuse the calibration study's cells."""
