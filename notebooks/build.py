@@ -18,6 +18,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+from nbclient.output_widget import OutputWidget
 from nbformat import NotebookNode
 
 from pp_bayeslin.data.output import write_atomically
@@ -63,6 +64,16 @@ def faults(notebook: NotebookNode, is_solution: bool) -> Iterator[str]:
             yield f"code cell {count} should say {expected!r}, but says {shown[:500]!r}"
 
 
+class _QuietOutput(OutputWidget):
+    """Collects a widget's output without echoing it to the kernel.
+
+    The echo shares a socket with the wait for the cell's reply, and can leave that wait asleep until it times out.
+    """
+
+    def sync_state(self) -> None:
+        pass
+
+
 def execute(path: Path) -> NotebookNode:
     """The notebook, run from the top in its own folder by this Python."""
     notebook = nbformat.read(path, as_version=4)
@@ -75,18 +86,18 @@ def execute(path: Path) -> NotebookNode:
         resources={"metadata": {"path": str(path.parent)}},
         extra_arguments=["--log-level=ERROR"],
     )
+    client.widget_registry = {"@jupyter-widgets/output": {"OutputModel": _QuietOutput}}
     # Small matrices gain nothing from threads, and measured costs are steadier without them.
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     client.execute(env={**os.environ, **threads, "MPLBACKEND": "module://matplotlib_inline.backend_inline"})
-    _replace_sliders(notebook)
+    _replace_sliders(notebook, [output for widget in client.comm_objects.values() for output in widget.outputs])
     notebook.metadata.language_info = {"name": "python", "pygments_lexer": "ipython3"}
     return notebook
 
 
-def _replace_sliders(notebook: NotebookNode) -> None:
+def _replace_sliders(notebook: NotebookNode, inside: list[NotebookNode]) -> None:
     """A stored widget shows as an error in most viewers. Errors raised inside one are kept, so that they count."""
-    widgets = notebook.metadata.pop("widgets", {}).get("application/vnd.jupyter.widget-state+json", {}).get("state", {})
-    inside = [output for widget in widgets.values() for output in widget["state"].get("outputs", ())]
+    notebook.metadata.pop("widgets", None)
     errors = [nbformat.from_dict(o) for o in inside if o["output_type"] == "error" or o.get("name") == "stderr"]
     for cell in notebook.cells:
         for output in list(cell.get("outputs", ())):
