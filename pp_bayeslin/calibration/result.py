@@ -5,7 +5,6 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,8 @@ from analytic.arrays import Array
 from pp_bayeslin.calibration.ranks import largest_gap
 from pp_bayeslin.plots import canvas
 from pp_bayeslin.plots.bands import Band
+from pp_bayeslin.validation.display import verdict_html
 
-_COLOURS = {"pass": "#1a7f37", "fail": "#cf222e", "inconclusive": "#9a6700"}
 _MOST_SHOWN = 9
 _CAPTION = "Uniform ranks have a mean of 0.50. The gap is between their ECDF and the uniform one."
 
@@ -161,14 +160,4 @@ class Calibration:
         yield from map(Text, self._lines())
 
     def _repr_html_(self) -> str:
-        (heading, *rows), caption = self._table()
-        badge = f"background:{_COLOURS[self.verdict]};color:white;padding:3px 8px;border-radius:4px"
-        cell = '<{0} style="text-align:right;padding:2px 8px">{1}</{0}>'
-        lines = ["".join(cell.format("th", text) for text in heading)]
-        lines += ["".join(cell.format("td", escape(text)) for text in row) for row in rows]
-        table = f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table><p><small>{caption}</small></p>"
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p><strong style="{badge}">{self._headline()}</strong></p>'
-            + "".join(f"<p>{escape(text)}</p>" for text in self._paragraphs())
-            + f"{table if rows else ''}</div>"
-        )
+        return verdict_html(self.verdict, self._headline(), self._paragraphs(), *self._table())

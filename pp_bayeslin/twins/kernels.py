@@ -35,7 +35,7 @@ def kernel_matrix(kernel: Any, a: Inputs, b: Inputs, scales: Scales) -> Any:
             left, right = double(left), double(right)
         return left + right if isinstance(kernel, Sum) else left * right
     if not is_known(kernel) and not any(isinstance(value, pt.TensorVariable) for value in scales.values()):
-        kernel = kernel._given(scales) if not isinstance(kernel, FeatureKernel) else _features_given(kernel, scales)
+        kernel = kernel._given(scales)
     if isinstance(kernel, FeatureKernel):
         weights = Weights(kernel.model.weight_prior(a), scales)
         root = weights.fixed_times_root if is_known(kernel) else weights.times_root
@@ -46,10 +46,6 @@ def kernel_matrix(kernel: Any, a: Inputs, b: Inputs, scales: Scales) -> Any:
     if not is_known(kernel):
         raise an.InputError(f"kernel {kernel!r} is not one of the package's, so its unknown scales have no twin")
     return kernel._evaluate(Pairs(a, b))
-
-
-def _features_given(kernel: FeatureKernel, scales: Scales) -> FeatureKernel:
-    return FeatureKernel(kernel.model.given(**{name: scales[p] for name, p in kernel.model.unknowns.items()}))
 
 
 def _simple(kernel: Any, a: Inputs, b: Inputs, scales: Scales) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import textwrap
+from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
@@ -40,15 +41,23 @@ def as_rich(result: Result, width: int) -> RenderResult:
 
 
 def as_html(result: Result) -> str:
-    (heading, *rows), caption = _rows(result)
+    return verdict_html(result.verdict, _headline(result), _paragraphs(result), *_rows(result))
+
+
+def verdict_html(
+    verdict: str, headline: str, paragraphs: Iterable[str], table: Sequence[Sequence[str]], caption: str
+) -> str:
+    """A verdict as a notebook shows it. The table's first row is its heading, and with no others it is left out."""
+    heading, *rows = table
     cell = '<{0} style="text-align:right;padding:2px 8px;white-space:nowrap">{1}</{0}>'
     lines = ["".join(cell.format("th", text) for text in heading)]
     lines += ["".join(cell.format("td", escape(text)) for text in row) for row in rows]
-    badge = f"background:{_COLOURS[result.verdict]};color:white;padding:3px 8px;border-radius:4px"
+    body = f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table><p><small>{escape(caption)}</small></p>"
+    badge = f"background:{_COLOURS[verdict]};color:white;padding:3px 8px;border-radius:4px"
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p><strong style="{badge}">{_headline(result)}</strong></p>'
-        + "".join(f"<p>{escape(text)}</p>" for text in _paragraphs(result))
-        + f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table><p><small>{escape(caption)}</small></p></div>"
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><strong style="{badge}">{headline}</strong></p>'
+        + "".join(f"<p>{escape(text)}</p>" for text in paragraphs)
+        + f"{body if rows else ''}</div>"
     )
 
 
