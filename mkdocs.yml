@@ -44,6 +44,7 @@ nav:
       - plots.md
       - cli.md
       - files.md
+      - formulas.md
       - api.md
   - Methods and figures:
       - mathematics.md

@@ -4,7 +4,6 @@ X is n × D, a row per observation: the transpose of the book's. This package im
 """
 
 from analytic.comparison import compare
-from analytic.data.features import Concatenate, FeatureMap, Fourier, GaussianBumps, Identity, Polynomial
 from analytic.distributions.normal import Normal
 from analytic.distributions.scales import (
     Exponential,
@@ -19,7 +18,10 @@ from analytic.distributions.scales import (
     Uniform,
 )
 from analytic.errors import AccuracyWarning, InputError
-from analytic.gp.kernels import (
+from analytic.gp.process import GaussianProcess
+from analytic.linear.model import LinearModel
+from analytic.models.features import Concatenate, FeatureMap, Fourier, GaussianBumps, Identity, Polynomial
+from analytic.models.kernels import (
     Constant,
     Linear,
     Matern12,
@@ -30,9 +32,7 @@ from analytic.gp.kernels import (
     RationalQuadratic,
     SquaredExponential,
 )
-from analytic.gp.process import GaussianProcess
-from analytic.linear.model import LinearModel
-from analytic.linear.priors import Flat, GPrior, NormalInverseGamma, ReferencePrior
+from analytic.models.priors import Flat, GPrior, NormalInverseGamma, ReferencePrior
 
 __all__ = [
     "AccuracyWarning", "Concatenate", "Constant", "Exponential", "FeatureMap", "Flat", "Fourier", "GPrior", "Gamma",

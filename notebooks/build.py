@@ -21,7 +21,7 @@ from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernel
 from nbclient.output_widget import OutputWidget
 from nbformat import NotebookNode
 
-from pp_bayeslin.data.output import write_atomically
+from pp_bayeslin.files.output import write_atomically
 
 FOLDER = Path(__file__).resolve().parent
 NOTEBOOKS = sorted([*FOLDER.glob("*.ipynb"), *FOLDER.glob("solutions/*.ipynb")], key=lambda p: (p.name, len(p.parts)))

@@ -3,42 +3,54 @@
 Every name of `analytic` is available here too. The rest load on first use, since PyMC takes seconds to import.
 """
 
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 import analytic
 from analytic import *  # noqa: F403
+from pp_bayeslin.lazy import on_first_use
 
-_HOMES = {
-    "read_table": "data",
-    "load_dataset": "data",
-    "from_formula": "data",
-    "to_pymc": "twins",
-    "check_model": "twins",
-    "exact_from_pymc": "twins",
-    "validate": "validation",
-    "Result": "validation",
-    "check": "checking",
-    "write_report": "reports",
-    "to_arviz": "draws",
-    "check_derivation": "derivations",
-    "bench": "benchmark",
-    "sbc": "calibration",
-    "Target": "targets",
-    "get_target": "targets",
-}
-_MODULES = ("plots", "testing")
+if TYPE_CHECKING:
+    from pp_bayeslin import plots as plots
+    from pp_bayeslin import testing as testing
+    from pp_bayeslin.benchmark import bench as bench
+    from pp_bayeslin.calibration import sbc as sbc
+    from pp_bayeslin.checking import check as check
+    from pp_bayeslin.derivations import check_derivation as check_derivation
+    from pp_bayeslin.draws import to_arviz as to_arviz
+    from pp_bayeslin.files import load_dataset as load_dataset
+    from pp_bayeslin.files import read_table as read_table
+    from pp_bayeslin.formulas import from_formula as from_formula
+    from pp_bayeslin.reports import write_report as write_report
+    from pp_bayeslin.targets import Target as Target
+    from pp_bayeslin.targets import get_target as get_target
+    from pp_bayeslin.twins import check_model as check_model
+    from pp_bayeslin.twins import exact_from_pymc as exact_from_pymc
+    from pp_bayeslin.twins import to_pymc as to_pymc
+    from pp_bayeslin.validation import Result as Result
+    from pp_bayeslin.validation import validate as validate
+else:
+    _HOMES = {
+        "plots": "plots",
+        "testing": "testing",
+        "bench": "benchmark",
+        "sbc": "calibration",
+        "check": "checking",
+        "check_derivation": "derivations",
+        "to_arviz": "draws",
+        "load_dataset": "files",
+        "read_table": "files",
+        "from_formula": "formulas",
+        "write_report": "reports",
+        "Target": "targets",
+        "get_target": "targets",
+        "check_model": "twins",
+        "exact_from_pymc": "twins",
+        "to_pymc": "twins",
+        "Result": "validation",
+        "validate": "validation",
+    }
+    __all__ = [*analytic.__all__, *_HOMES]
+    __getattr__ = on_first_use(__name__, _HOMES)
 
-__all__ = [*analytic.__all__, *_HOMES, *_MODULES]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return import_module(f"{__name__}.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+    def __dir__() -> list[str]:
+        return sorted(__all__)

@@ -4,7 +4,7 @@ import pytest
 
 import analytic as an
 from pp_bayeslin.checking import check
-from pp_bayeslin.data import load_dataset
+from pp_bayeslin.files import load_dataset
 
 RNG = np.random.default_rng(0)
 X = np.sort(RNG.uniform(0, 10, 20))

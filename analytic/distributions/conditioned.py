@@ -9,10 +9,10 @@ import numpy as np
 from analytic.arrays import Array
 from analytic.distributions.normal import Moments
 from analytic.distributions.spread import Frame, Spread, frame_from_cov
-from analytic.linalg.conditioning import Conditioning, precision_plan
-from analytic.linalg.factor import Singular
-from analytic.linalg.precision import climb, require_digits
-from analytic.linalg.wide import Number
+from analytic.precision.conditioning import Conditioning, precision_plan
+from analytic.precision.digits import climb, require_digits
+from analytic.precision.factor import Singular
+from analytic.precision.wide import Number
 
 
 class _Marginals(NamedTuple):

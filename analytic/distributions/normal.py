@@ -28,7 +28,7 @@ from analytic.distributions.base import OwnJoint, default_names
 from analytic.distributions.scales import ScalePrior
 from analytic.distributions.spread import RootSpread, Spread, covariance_matrix, nonzero, row_norms
 from analytic.errors import InputError
-from analytic.linalg.precision import MOST_DIGITS, count_digits, relative
+from analytic.precision.digits import MOST_DIGITS, count_digits, relative
 
 LOG_2PI = math.log(2 * math.pi)
 

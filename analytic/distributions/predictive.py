@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from analytic.arrays import Array, frozen
-from analytic.data.noise import Noise
 from analytic.distributions.normal import Computed, Moments
 from analytic.distributions.spread import Spread, SumSpread
+from analytic.models.noise import Noise
 
 
 class Predictive(Computed):

@@ -10,7 +10,7 @@ import scipy
 
 from analytic.arrays import Array, Indices, finite, require_memory
 from analytic.errors import InputError
-from analytic.linalg.factor import pivoted_cholesky
+from analytic.precision.factor import pivoted_cholesky
 
 _EPS = float(np.finfo(float).eps)
 #: A direction whose sd is below this share of the marginal sds is too near rounding to be whitened and tested.

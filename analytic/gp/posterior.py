@@ -12,17 +12,17 @@ from numpy.typing import ArrayLike
 
 from analytic.arrays import Array
 from analytic.comparison import LeaveOneOut
-from analytic.data.inputs import Inputs, read_targets, target_sums
-from analytic.data.noise import Noise
 from analytic.distributions.conditioned import Conditioned
 from analytic.distributions.normal import Moments, Normal
 from analytic.distributions.predictive import Predictive, with_noise
 from analytic.errors import InputError
-from analytic.gp.kernels import Pairs
 from analytic.gp.process import GaussianProcess
-from analytic.linalg.conditioning import Conditioning
-from analytic.linalg.precision import count_digits, relative
-from analytic.linalg.wide import Number, concatenate, rounded, rounding_unit, widen
+from analytic.models.inputs import Inputs, read_targets, target_sums
+from analytic.models.kernels import Pairs
+from analytic.models.noise import Noise
+from analytic.precision.conditioning import Conditioning
+from analytic.precision.digits import count_digits, relative
+from analytic.precision.wide import Number, concatenate, rounded, rounding_unit, widen
 
 
 class Observed(Conditioned):

@@ -11,15 +11,15 @@ from numpy.typing import ArrayLike
 
 from analytic.arrays import Array, Seed, finite, frozen, generator, require_memory
 from analytic.comparison import LeaveOneOut
-from analytic.data.inputs import Inputs, Layout, read_targets
-from analytic.data.noise import Noise
 from analytic.distributions.base import Immutable
 from analytic.distributions.normal import Normal
 from analytic.distributions.scales import ScalePrior
 from analytic.errors import InputError
-from analytic.gp.kernels import Kernel
-from analytic.linalg.wide import Number, rounded
-from analytic.models import Simulation, draw_scales, name_unknowns, noise_arguments, read_scales
+from analytic.models.inputs import Inputs, Layout, read_targets
+from analytic.models.kernels import Kernel
+from analytic.models.noise import Noise
+from analytic.models.unknowns import Simulation, draw_scales, name_unknowns, noise_arguments, read_scales
+from analytic.precision.wide import Number, rounded
 
 if TYPE_CHECKING:
     from analytic.gp.posterior import GPPosterior

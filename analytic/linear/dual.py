@@ -10,16 +10,16 @@ import numpy as np
 import scipy
 
 from analytic.arrays import Array
-from analytic.data.features import Design
-from analytic.data.noise import Noise
 from analytic.distributions.conditioned import Conditioned
 from analytic.distributions.normal import Moments
 from analytic.distributions.spread import Frame, Spread, row_norms
-from analytic.linalg.conditioning import Conditioning
-from analytic.linalg.precision import count_digits
-from analytic.linalg.wide import Number, concatenate, gram, plus_diagonal, rounded, widen
-from analytic.linear.priors import WeightPrior
 from analytic.linear.summary import Summary, require_room, summarise_block
+from analytic.models.features import Design
+from analytic.models.noise import Noise
+from analytic.models.priors import WeightPrior
+from analytic.precision.conditioning import Conditioning
+from analytic.precision.digits import count_digits
+from analytic.precision.wide import Number, concatenate, gram, plus_diagonal, rounded, widen
 
 #: With no more weights than this, the N × N equations are quick whatever the number of rows.
 _FEW_WEIGHTS = 200

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from analytic.arrays import Array, require_memory
-from analytic.data.features import Design
-from analytic.data.noise import Noise
 from analytic.distributions.normal import Moments
 from analytic.distributions.spread import RootSpread, Spread, row_norms
 from analytic.errors import InputError
-from analytic.linalg.factor import Singular
-from analytic.linalg.precision import LADDER, climb, require_digits
-from analytic.linalg.wide import concatenate
 from analytic.linear.dual import DualSolution, Rows, suits_dual
-from analytic.linear.priors import WeightPrior
 from analytic.linear.solve import Solution, require_identified
 from analytic.linear.summary import Summary, summarise, summarise_block
+from analytic.models.features import Design
+from analytic.models.noise import Noise
+from analytic.models.priors import WeightPrior
+from analytic.precision.digits import LADDER, climb, require_digits
+from analytic.precision.factor import Singular
+from analytic.precision.wide import concatenate
 
 Reduced = Summary | Rows
 #: The precision of rows that are seen only once, which cannot be read again if it proves too short.

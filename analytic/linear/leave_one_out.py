@@ -4,14 +4,14 @@ import numpy as np
 
 from analytic.arrays import Array
 from analytic.comparison import LeaveOneOut
-from analytic.data.features import Design
-from analytic.data.noise import Noise
 from analytic.errors import InputError
-from analytic.linalg.precision import climb, count_digits, relative, require_digits
-from analytic.linalg.wide import rounded, rounding_unit, widen
 from analytic.linear.fitting import ADVICE, precision_plan, solve_summary
-from analytic.linear.priors import WeightPrior
 from analytic.linear.summary import summarise
+from analytic.models.features import Design
+from analytic.models.noise import Noise
+from analytic.models.priors import WeightPrior
+from analytic.precision.digits import climb, count_digits, relative, require_digits
+from analytic.precision.wide import rounded, rounding_unit, widen
 
 
 def leave_one_out(design: Design, y: Array, noise: Noise, prior: WeightPrior) -> LeaveOneOut:

@@ -11,9 +11,6 @@ from numpy.typing import ArrayLike
 
 from analytic.arrays import Array, Seed, frozen, generator, points
 from analytic.comparison import LeaveOneOut
-from analytic.data.features import Design, FeatureMap, feature_map
-from analytic.data.inputs import read_targets
-from analytic.data.noise import Noise
 from analytic.distributions.base import Immutable
 from analytic.distributions.normal import LOG_2PI, Normal
 from analytic.distributions.scales import ScalePrior
@@ -22,10 +19,13 @@ from analytic.linear.dual import suits_dual
 from analytic.linear.fitting import STREAM_WORDS, as_summary, solve_reduced, solve_rows, solve_summary_or_refuse
 from analytic.linear.leave_one_out import leave_one_out
 from analytic.linear.posterior import Posterior
-from analytic.linear.priors import Conjugate, Flat, GPrior, NormalInverseGamma, Prior, WeightPrior, g_prior
 from analytic.linear.streams import Part, is_dask, reduce_chunks, reduce_dask, reduce_design
 from analytic.linear.summary import Summary, summarise
-from analytic.models import Simulation, draw_scales, name_unknowns, noise_arguments, read_scales
+from analytic.models.features import Design, FeatureMap, feature_map
+from analytic.models.inputs import read_targets
+from analytic.models.noise import Noise
+from analytic.models.priors import Conjugate, Flat, GPrior, NormalInverseGamma, Prior, WeightPrior, g_prior
+from analytic.models.unknowns import Simulation, draw_scales, name_unknowns, noise_arguments, read_scales
 
 if TYPE_CHECKING:
     from analytic.gp.process import GaussianProcess
@@ -162,7 +162,7 @@ class LinearModel(Immutable):
 
     def as_gp(self) -> GaussianProcess:
         """The same model in kernel form, k(x, x′) = φ(x)ᵀΣₚφ(x′) (GPML 2.12), which is computed on its own."""
-        from analytic.gp.feature_kernel import as_gp
+        from analytic.models.feature_kernel import as_gp
 
         return as_gp(self)
 

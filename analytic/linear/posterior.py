@@ -11,16 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic.arrays import Array, positive
-from analytic.data.features import Design
-from analytic.data.inputs import Inputs
 from analytic.distributions.normal import Computed, Moments, Normal
 from analytic.distributions.predictive import Predictive, with_noise
 from analytic.errors import InputError
 from analytic.linear.dual import DualSolution
 from analytic.linear.fitting import project
-from analytic.linear.priors import Flat, GPrior
 from analytic.linear.solve import Solution
 from analytic.linear.streams import Part, reduce_chunk
+from analytic.models.features import Design
+from analytic.models.inputs import Inputs
+from analytic.models.priors import Flat, GPrior
 
 if TYPE_CHECKING:
     from analytic.linear.model import LinearModel

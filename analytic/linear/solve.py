@@ -12,9 +12,11 @@ from analytic.arrays import Array
 from analytic.distributions.normal import LOG_2PI, Moments
 from analytic.distributions.spread import DenseFrame, RootSpread, row_norms
 from analytic.errors import InputError
-from analytic.linalg.factor import Singular, factorise
-from analytic.linalg.precision import count_digits, relative
-from analytic.linalg.wide import (
+from analytic.linear.summary import Summary
+from analytic.models.priors import WeightPrior
+from analytic.precision.digits import count_digits, relative
+from analytic.precision.factor import Singular, factorise
+from analytic.precision.wide import (
     Number,
     concatenate,
     plus_diagonal,
@@ -24,8 +26,6 @@ from analytic.linalg.wide import (
     widen,
     words_of,
 )
-from analytic.linear.priors import WeightPrior
-from analytic.linear.summary import Summary
 
 _EPS = float(np.finfo(float).eps)
 

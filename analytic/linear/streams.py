@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from analytic.arrays import Array
-from analytic.data.features import Design
-from analytic.data.inputs import Inputs, Layout, read_targets, target_sums
-from analytic.data.noise import Noise
 from analytic.errors import InputError
 from analytic.linear.fitting import STREAM_WORDS, Reduced, merge, reduce_rows
 from analytic.linear.summary import summarise
+from analytic.models.features import Design
+from analytic.models.inputs import Inputs, Layout, read_targets, target_sums
+from analytic.models.noise import Noise
 
 if TYPE_CHECKING:
     from analytic.linear.model import LinearModel

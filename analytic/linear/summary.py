@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analytic.arrays import Array, require_memory
-from analytic.data.features import Design
-from analytic.data.noise import Noise
 from analytic.distributions.spread import nonzero
-from analytic.linalg.factor import PlainFactor, Singular
-from analytic.linalg.wide import Number, concatenate, gram, rescaled, rounded, rounding_unit, widen, words_of
-from analytic.linalg.words import power_of_two
+from analytic.models.features import Design
+from analytic.models.noise import Noise
+from analytic.precision.factor import PlainFactor, Singular
+from analytic.precision.wide import Number, concatenate, gram, rescaled, rounded, rounding_unit, widen, words_of
+from analytic.precision.words import power_of_two
 
 _EPS = float(np.finfo(float).eps)
 #: When rows repeat, their rounding errors add up instead of cancelling. A block of equal rows costs BLAS up to 60 eps.

@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic.arrays import Array
-from analytic.data.features import Design
 from analytic.distributions.normal import Moments, Normal, contrast_rows
 from analytic.distributions.predictive import Predictive
 from analytic.distributions.scales import InverseGamma
 from analytic.distributions.student import StudentT
 from analytic.errors import InputError
-from analytic.linalg.precision import count_digits, require_digits
 from analytic.linear.fitting import ADVICE, as_summary, project, solve_summary_or_refuse
 from analytic.linear.posterior import FromRows
-from analytic.linear.priors import WeightPrior
 from analytic.linear.streams import Part
+from analytic.models.features import Design
+from analytic.models.priors import WeightPrior
+from analytic.precision.digits import count_digits, require_digits
 from analytic.unknown.joint import WithScales
 from analytic.unknown.scales import ConjugateScales
 

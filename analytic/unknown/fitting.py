@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from analytic.linear.posterior import FromRows
-from analytic.linear.priors import WeightPrior
 from analytic.linear.streams import Part
+from analytic.models.priors import WeightPrior
 from analytic.unknown.conjugate import ConjugatePosterior
 from analytic.unknown.linear import LinearProblem
 from analytic.unknown.noise_only import MANY_WEIGHTS, NoiseOnlyProblem

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic.arrays import Array
-from analytic.data.inputs import Inputs, target_sums
-from analytic.data.noise import Noise
 from analytic.distributions.normal import LOG_2PI, Normal
 from analytic.errors import InputError
-from analytic.gp.kernels import Pairs
 from analytic.gp.posterior import GPPosterior, more_rows
 from analytic.gp.process import GaussianProcess
-from analytic.linalg.factor import pivoted_cholesky
-from analytic.linalg.wide import rounded, rounding_unit, widen
+from analytic.models.inputs import Inputs, target_sums
+from analytic.models.kernels import Pairs
+from analytic.models.noise import Noise
+from analytic.precision.factor import pivoted_cholesky
+from analytic.precision.wide import rounded, rounding_unit, widen
 from analytic.unknown.family import Family, Together, batches, log_diagonal, solve_lower
 from analytic.unknown.posterior import MixturePosterior
 from analytic.unknown.problem import Problem

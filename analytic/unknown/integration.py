@@ -10,7 +10,7 @@ import scipy
 
 from analytic.arrays import Array
 from analytic.errors import InputError
-from analytic.linalg.precision import count_digits, require_digits
+from analytic.precision.digits import count_digits, require_digits
 from analytic.quadrature.axes import Unbounded
 from analytic.quadrature.grid import Unsettled, integrate
 from analytic.quadrature.modes import find_modes

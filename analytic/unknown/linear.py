@@ -12,12 +12,12 @@ import scipy
 from analytic.arrays import Array
 from analytic.distributions.normal import LOG_2PI, Normal
 from analytic.distributions.spread import nonzero
-from analytic.linalg.factor import WideFactor
-from analytic.linalg.wide import Number, concatenate, plus_diagonal, rescaled, rounded, widen
 from analytic.linear.fitting import STREAM_WORDS, as_summary, solve_summary_or_refuse
 from analytic.linear.posterior import Posterior
-from analytic.linear.priors import WeightPrior
 from analytic.linear.streams import Part
+from analytic.models.priors import WeightPrior
+from analytic.precision.factor import WideFactor
+from analytic.precision.wide import Number, concatenate, plus_diagonal, rescaled, rounded, widen
 from analytic.unknown.family import Family, Together, log_diagonal, solve_lower, without_cancelled
 from analytic.unknown.problem import Problem
 

@@ -13,7 +13,7 @@ from analytic.arrays import Array, Seed, frozen, generator, points, probabilitie
 from analytic.distributions.base import OwnJoint
 from analytic.distributions.normal import LOG_2PI, contrast_rows
 from analytic.distributions.spread import nonzero
-from analytic.linalg.precision import count_digits, relative
+from analytic.precision.digits import count_digits, relative
 from analytic.quadrature.grid import TOLERANCE, Grid
 from analytic.unknown.family import Family, Together, batches, log_diagonal, solve_lower, without_cancelled
 from analytic.unknown.integration import Integration

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from analytic.arrays import Array
-from analytic.data.noise import Noise
 from analytic.distributions.scales import ScalePrior
+from analytic.models.noise import Noise
 from analytic.unknown.family import Family, Together, batches
 
 #: A scale this far below its guess, in log θ, no longer changes anything, and is evaluated as if it were no smaller.

@@ -17,7 +17,8 @@ import scipy
 
 from analytic import InputError
 from pp_bayeslin.benchmark.results import VERDICTS, Record, read_results
-from pp_bayeslin.benchmark.wording import MAIN, Row, printable, verdicts
+from pp_bayeslin.benchmark.wording import MAIN, Row, verdicts
+from pp_bayeslin.files.wording import printable
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,7 +12,7 @@ import numpy as np
 from pp_bayeslin.benchmark.measures import THRESHOLD
 from pp_bayeslin.benchmark.results import Record
 from pp_bayeslin.benchmark.wording import DETAILS, MAIN, Row, verdicts
-from pp_bayeslin.data.output import check_writable, write_atomically
+from pp_bayeslin.files.output import check_writable, write_atomically
 from pp_bayeslin.plots import canvas
 from pp_bayeslin.reports.page import picture, render
 from pp_bayeslin.samplers import SAMPLERS

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from pp_bayeslin.benchmark.results import Record
-from pp_bayeslin.benchmark.wording import printable
+from pp_bayeslin.files.wording import printable
 
 
 @contextmanager

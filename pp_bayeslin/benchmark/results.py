@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from analytic import InputError
-from pp_bayeslin.data.output import check_writable
+from pp_bayeslin.files.output import check_writable
 
 FORMAT_VERSION = 1
 VERDICTS = ("pass", "inconclusive", "fail", "timeout", "crashed", "unsupported")

@@ -9,11 +9,6 @@ MISSING = "–"
 Row = dict[str, Any]
 
 
-def printable(text: object) -> str:
-    """A terminal would obey the control characters in a name."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
-
-
 def number(value: float | None) -> str:
     """Two significant digits, which is all that a few seeds support."""
     if value is None:

@@ -19,9 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pp_bayeslin.data import load_dataset
-    from pp_bayeslin.data.regression import open_regression
-    from pp_bayeslin.data.tables import Dialect
+    from pp_bayeslin.files import load_dataset
+    from pp_bayeslin.files.tables import Dialect
+    from pp_bayeslin.formulas.regression import open_regression
 
     data, out = load_dataset("stackloss"), console(stderr=args.json)
     with open_regression(_FORMULA, data, _PRIOR, _NOISE_SD, Dialect()) as regression:

@@ -14,8 +14,8 @@ from pp_bayeslin.cli.output import progress_bar, tell
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pp_bayeslin.data.regression import Regression
-    from pp_bayeslin.data.tables import Dialect
+    from pp_bayeslin.files.tables import Dialect
+    from pp_bayeslin.formulas.regression import Regression
 
 
 def add_json_argument(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +53,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, required: bool = True) 
 
 def _dialect(args: argparse.Namespace, of_data: bool) -> Dialect:
     """How cells are written holds for the new rows too; where the table lies in its file does not."""
-    from pp_bayeslin.data.tables import Dialect
+    from pp_bayeslin.files.tables import Dialect
 
     names = ["sep", "decimal", "dates", "encoding", "missing", *["sheet", "header_row", "skip_footer"] * of_data]
     return Dialect(**{name: getattr(args, name) for name in names if getattr(args, name) is not None})
@@ -62,7 +62,7 @@ def _dialect(args: argparse.Namespace, of_data: bool) -> Dialect:
 @contextmanager
 def open_model(args: argparse.Namespace) -> Iterator[Regression]:
     """The regression that the arguments describe: `.model`, `.fit()`, and `.training.whole()` for (X, y)."""
-    from pp_bayeslin.data.regression import open_regression
+    from pp_bayeslin.formulas.regression import open_regression
 
     if args.data == "-" == getattr(args, "predict", None):
         raise InputError("DATA and --predict cannot both be standard input")
@@ -79,7 +79,7 @@ def open_model(args: argparse.Namespace) -> Iterator[Regression]:
 
 def read_new_rows(args: argparse.Namespace, regression: Regression, whole: bool = False) -> pd.DataFrame:
     """The rows of --predict, checked while their numbers in the file are known; if `whole`, with every column."""
-    from pp_bayeslin.data.tables import open_table
+    from pp_bayeslin.files.tables import open_table
 
     features = regression.training.features
     with open_table(args.predict, _dialect(args, False), expected=" ".join(features.columns)) as table:
@@ -94,7 +94,7 @@ def read_new_rows(args: argparse.Namespace, regression: Regression, whole: bool 
 
 def check_output(path: str, option: str, inputs: Sequence[str | None]) -> None:
     """Refuse, before any long work, a path that cannot be written or that would replace an input."""
-    from pp_bayeslin.data.output import check_writable
+    from pp_bayeslin.files.output import check_writable
 
     check_writable(path)
     if os.path.isfile(path) and any(name and os.path.isfile(name) and os.path.samefile(name, path) for name in inputs):

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from pp_bayeslin.files.output import for_json
+from pp_bayeslin.files.wording import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -21,13 +21,8 @@ FORMAT_VERSION = 1
 _pending: dict[str, Any] = {}
 
 
-def printable(text: object) -> str:
-    """A terminal would obey the control characters in a name."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
-
-
 def tell(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    print(printable(message, lines=True), file=sys.stderr, flush=True)
 
 
 def _reader_has_gone() -> None:
@@ -85,20 +80,10 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
             bars.stop()
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
 def emit_json(content: Mapping[str, Any]) -> None:
     """Name the one object that --json prints when the command ends. A number that is not finite becomes null."""
     _pending.clear()
-    _pending.update({"version": FORMAT_VERSION, **_plain(content)})
+    _pending.update({"version": FORMAT_VERSION, **for_json(content)})
 
 
 @contextmanager

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pp_bayeslin.cli.output import printable, table, tell
+from pp_bayeslin.cli.output import table, tell
+from pp_bayeslin.files.wording import printable
 
 if TYPE_CHECKING:
     import pandas as pd
     from rich.console import Console
 
-    from pp_bayeslin.data.regression import Regression
+    from pp_bayeslin.formulas.regression import Regression
 
 _PROBABILITY = 0.95
 _MOMENTS = ("mean", "sd", "low", "high")
@@ -28,7 +29,7 @@ def _moments(distribution: Any) -> dict[str, Any]:
 
 def describe(regression: Regression, exact: Any, new: pd.DataFrame | None = None) -> dict[str, Any]:
     """What `fit --json` prints."""
-    from pp_bayeslin.data.priors import spell_scale
+    from pp_bayeslin.formulas.priors import spell_scale
 
     names, beliefs = regression.training.features.names(), regression.beliefs
     defaults = [name for name, belief in zip(names, beliefs, strict=True) if belief.is_default]
@@ -55,7 +56,7 @@ def describe(regression: Regression, exact: Any, new: pd.DataFrame | None = None
 
 def _weighty_defaults(regression: Regression, exact: Any) -> list[str]:
     """A default prior is meant to say next to nothing. The user is told where it does not."""
-    from pp_bayeslin.data.wording import listing
+    from pp_bayeslin.files.wording import listing
 
     felt = [
         name
@@ -123,7 +124,7 @@ def show_predictions(out: Console, predictions: dict[str, Any]) -> None:
 
 
 def write_predictions(path: str, rows: pd.DataFrame, predictions: dict[str, Any]) -> None:
-    from pp_bayeslin.data.output import write_csv
+    from pp_bayeslin.files.output import write_csv
 
     results = {f"{kind}_{key}": predictions[kind][key].tolist() for kind in "fy" for key in _MOMENTS}
     header = [f"{name} (input)" if name in results else name for name in rows] + list(results)

@@ -53,7 +53,7 @@ def _design(args: argparse.Namespace) -> tuple[Any, Any, str | None]:
 def _save_plot(result: Any, path: str) -> None:
     from matplotlib.figure import Figure
 
-    from pp_bayeslin.data.output import write_atomically
+    from pp_bayeslin.files.output import write_atomically
     from pp_bayeslin.plots.canvas import add_panels, grid_size
 
     count, picture = min(len(result.names), 9), io.BytesIO()

@@ -16,10 +16,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic.errors import InputError
-from pp_bayeslin.data.opening import label_of, open_bytes, peek
 from pp_bayeslin.draws import cmdstan
 from pp_bayeslin.draws.containers import GROUPS, count_divergences, from_groups, from_walkers
 from pp_bayeslin.draws.run import UNNAMED, Run, Stored, check_size
+from pp_bayeslin.files.opening import label_of, open_bytes, peek
 
 MAX_TEXT_BYTES = 4 * 2**30
 """The largest text file of draws, which has to be read whole."""

@@ -7,7 +7,7 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from analytic.errors import InputError
-from pp_bayeslin.data import wording
+from pp_bayeslin.files import wording
 
 MAX_NUMBERS = 250_000_000
 """The most numbers read at once: 2 GB as float64, or a million draws of 250 weights."""

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from analytic.errors import InputError
-from pp_bayeslin.data.opening import Source
-from pp_bayeslin.data.tables import Dialect, open_table
 from pp_bayeslin.draws.containers import count_divergences
 from pp_bayeslin.draws.run import UNNAMED, Run, Stored, check_size, listing
+from pp_bayeslin.files.opening import Source
+from pp_bayeslin.files.tables import Dialect, open_table
 
 _CHAIN = (".chain", "chain", "chain__", "chain_id", "walker")
 _DRAW = (".iteration", "iteration", "iter", "iter__", "draw", "step", ".draw", "draw__")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from analytic.errors import InputError
+from pp_bayeslin.files.wording import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +27,7 @@ SINGLE = (7.0, 4.4)
 
 def shown(name: object, most: int = 32) -> str:
     """A name that fits on a plot. A long one loses its middle, since names often differ only at the end."""
-    text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(name))
+    text = printable(name)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
 
 

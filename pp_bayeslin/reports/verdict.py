@@ -11,7 +11,7 @@ import numpy as np
 
 from analytic.errors import InputError
 from pp_bayeslin import plots
-from pp_bayeslin.data.output import check_writable, write_atomically
+from pp_bayeslin.files.output import check_writable, write_atomically
 from pp_bayeslin.plots.accuracy import errors_size
 from pp_bayeslin.plots.coordinates import varying
 from pp_bayeslin.plots.marginal import FUNCTIONS

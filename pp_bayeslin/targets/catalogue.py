@@ -85,7 +85,7 @@ def polynomial(rng: RandomState) -> Regression:
 @_target()
 def longley(rng: RandomState) -> Regression:
     """Longley's 1967 data in raw units, with a flat prior: sds from 0.03 to 900,000, and a correlation of -0.9997."""
-    from pp_bayeslin.data import load_dataset
+    from pp_bayeslin.files import load_dataset
 
     table = load_dataset("longley")
     X = table.drop(columns="totemp")
@@ -150,7 +150,7 @@ def get_target(name: str) -> Target:
     """
     spelt = str(name).replace("-", "_").replace("centered", "centred").replace("noncentred", "non_centred")
     if spelt not in _RECIPES:
-        from pp_bayeslin.data.wording import quoted, suggestion
+        from pp_bayeslin.files.wording import quoted, suggestion
 
         hint = suggestion(name, _RECIPES)
         raise an.InputError(f"there is no target {quoted(name)}.{hint} The targets are {', '.join(_RECIPES)}")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from analytic import InputError
-from pp_bayeslin.data.output import write_atomically, write_csv
+from pp_bayeslin.files.output import for_json, write_atomically, write_csv
 from pp_bayeslin.targets.stan import to_stan
 from pp_bayeslin.targets.target import Target
 
@@ -16,15 +16,10 @@ FORMAT_VERSION = 1
 _PROBABILITIES = (0.025, 0.25, 0.5, 0.75, 0.975)
 
 
-def _plain(array: Any) -> Any:
-    """JSON has no word for a moment that does not exist."""
-    return np.ma.masked_invalid(array).tolist()
-
-
 def describe_exact(target: Target) -> dict[str, Any]:
     """The names, means and sds of all that is sampled, and the log evidence, ready for JSON."""
     joint = target.exact.joint(list(target.variables))
-    moments = {"mean": _plain(joint.mean), "sd": _plain(joint.sd)}
+    moments = {"mean": for_json(joint.mean), "sd": for_json(joint.sd)}
     return {"names": list(joint.names), **moments, "log_evidence": target.exact.log_evidence}
 
 
@@ -39,8 +34,8 @@ def export(target: Target, folder: str | os.PathLike[str]) -> list[Path]:
         "variables": {name: list(shape) for name, shape in joint.variables.items()},
         **describe_exact(target),
         "probabilities": _PROBABILITIES,
-        "quantiles": _plain(joint.quantile(_PROBABILITIES)),
-        "cov": _plain(joint.cov),
+        "quantiles": for_json(joint.quantile(_PROBABILITIES)),
+        "cov": for_json(joint.cov),
     }
     inputs = target._inputs.matrix if latent.design is None else latent.design
     try:

@@ -10,10 +10,10 @@ import scipy
 
 from analytic import GaussianProcess, InputError, LinearModel
 from analytic.arrays import Array
-from analytic.data.inputs import Inputs
-from analytic.data.noise import Noise
 from analytic.distributions.spread import correlation_root
-from analytic.linalg.wide import rounded
+from analytic.models.inputs import Inputs
+from analytic.models.noise import Noise
+from analytic.precision.wide import rounded
 
 
 @dataclass(frozen=True, eq=False)

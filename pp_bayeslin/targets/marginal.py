@@ -8,11 +8,11 @@ import scipy
 
 from analytic import GaussianProcess, InputError, LinearModel
 from analytic.arrays import Array
-from analytic.data.inputs import Inputs
 from analytic.distributions.scales import ScalePrior
-from analytic.gp.feature_kernel import FeatureKernel
-from analytic.gp.kernels import Combination, Kernel, Pairs, Sum
-from analytic.linalg.wide import rounded
+from analytic.models.feature_kernel import FeatureKernel
+from analytic.models.inputs import Inputs
+from analytic.models.kernels import Combination, Kernel, Pairs, Sum
+from analytic.precision.wide import rounded
 from pp_bayeslin.targets.density import HALF_LOG_2PI
 from pp_bayeslin.targets.scales import Scales
 

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 
 from analytic import GaussianProcess, InputError, LinearModel
 from analytic.arrays import Array, Seed, frozen, whole_number
-from analytic.data.inputs import Inputs, read_targets
-from analytic.linalg.wide import rounded
+from analytic.models.inputs import Inputs, read_targets
+from analytic.precision.wide import rounded
 from pp_bayeslin.targets.density import LatentDensity
 from pp_bayeslin.targets.latent import Latent, latent_of
 from pp_bayeslin.targets.marginal import MarginalDensity

@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from analytic import GaussianProcess, InputError, LinearModel
-from analytic.data.features import Design
+from analytic.models.features import Design
 from pp_bayeslin.compat.pymc import double, pm
 from pp_bayeslin.twins.kernels import is_known
 from pp_bayeslin.twins.likelihood import add_drawn, noise_sd, standard_normal

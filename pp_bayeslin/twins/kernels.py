@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 import analytic as an
-from analytic.data.features import Design
-from analytic.data.inputs import Inputs
 from analytic.distributions.scales import ScalePrior
-from analytic.gp.feature_kernel import FeatureKernel
-from analytic.gp.kernels import Kernel, Pairs, Product, Sum
+from analytic.models.feature_kernel import FeatureKernel
+from analytic.models.features import Design
+from analytic.models.inputs import Inputs
+from analytic.models.kernels import Kernel, Pairs, Product, Sum
 from pp_bayeslin.compat.pymc import double, pt
 from pp_bayeslin.twins.scales import Scales
 from pp_bayeslin.twins.weights import Weights

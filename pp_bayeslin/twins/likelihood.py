@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from analytic.arrays import Array
-from analytic.data.noise import Noise
+from analytic.models.noise import Noise
 from pp_bayeslin.compat.pymc import double, pm, pt
 from pp_bayeslin.twins.scales import Scales
 

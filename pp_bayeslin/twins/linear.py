@@ -3,7 +3,7 @@
 from typing import Any
 
 from analytic import InputError, LinearModel
-from analytic.data.features import Design
+from analytic.models.features import Design
 from pp_bayeslin.compat.pymc import double, pm
 from pp_bayeslin.twins.bases import complete, principal_axes
 from pp_bayeslin.twins.likelihood import Likelihood, add_drawn, compress

@@ -7,10 +7,10 @@ import scipy
 
 from analytic import GaussianProcess, InputError
 from analytic.arrays import Array, require_memory
-from analytic.data.features import Design
-from analytic.data.inputs import Inputs
-from analytic.gp.feature_kernel import FeatureKernel
-from analytic.linalg.wide import rounded
+from analytic.models.feature_kernel import FeatureKernel
+from analytic.models.features import Design
+from analytic.models.inputs import Inputs
+from analytic.precision.wide import rounded
 from pp_bayeslin.compat.pymc import double, pm, pt
 from pp_bayeslin.twins.bases import complete, draw_gaussian, extend, is_invertible, pivoted_root, principal_axes
 from pp_bayeslin.twins.kernels import is_known, kernel_matrix

@@ -7,7 +7,7 @@ from typing import Any
 
 from analytic import GaussianProcess, InputError, LinearModel
 from analytic.arrays import Array
-from analytic.data.inputs import Inputs, read_targets
+from analytic.models.inputs import Inputs, read_targets
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pp_bayeslin.files.wording import printable
+
 if TYPE_CHECKING:
     from rich.console import RenderResult
 
@@ -75,7 +77,7 @@ def _paragraphs(result: Result) -> list[str]:
     else:
         power += "Such a run can be relied on to catch only gross errors."
     notes = [f"Note: {note}" for note in result.notes if note not in result.explanation]
-    return [_printable(text) for text in (result.explanation, power, *notes)]
+    return [printable(text) for text in (result.explanation, power, *notes)]
 
 
 def _rows(result: Result) -> tuple[list[list[str]], str]:
@@ -105,7 +107,7 @@ def cells(row: Any) -> list[str]:
             return f"{value:.{decimals}f}"
         return f"{value:.{min(max(decimals + math.floor(math.log10(abs(value) or width)), 1), 16)}e}"
 
-    name = _printable(str(row.Index))
+    name = printable(str(row.Index))
     return [
         name if len(name) <= 32 else f"{name[:20]}…{name[-11:]}",
         place(row.exact_mean, 1),
@@ -138,8 +140,3 @@ def _aligned(rows: list[list[str]], width: int) -> list[str]:
         return gap + row[i] if i else row[i] + gap
 
     return ["  ".join(padded(row, i) for i in widths) for row in rows]
-
-
-def _printable(text: str) -> str:
-    """Control characters in a name would be obeyed by a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

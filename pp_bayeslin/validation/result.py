@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+from pp_bayeslin.files.output import for_json
 from pp_bayeslin.validation import display
 from pp_bayeslin.validation.parts import Part
 from pp_bayeslin.validation.table import tabulate
@@ -81,10 +82,10 @@ class Result:
             "causes": list(self.causes),
             "explanation": self.explanation,
             "notes": list(self.notes),
-            **{name: _plain(getattr(self, name)) for name in (*numbers, "draws_needed", "divergences")},
+            **{name: for_json(getattr(self, name)) for name in (*numbers, "draws_needed", "divergences")},
             "chains": chains,
             "draws_per_chain": length,
-            "summary": [{key: _plain(value) for key, value in row.items()} for row in rows],
+            "summary": [{key: for_json(value) for key, value in row.items()} for row in rows],
         }
 
     def __repr__(self) -> str:
@@ -101,9 +102,3 @@ class Result:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         return display.as_rich(self, options.max_width)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    return value

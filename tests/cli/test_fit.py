@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 import scipy
 
-from pp_bayeslin.data import from_formula
-from pp_bayeslin.data.tables import reader
+from pp_bayeslin.files.tables import reader
+from pp_bayeslin.formulas import from_formula
 
 FIT = "fit data.csv --formula 'y ~ x + g' --prior 'normal(0, 10)' --noise-sd 0.5"
 

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import analytic as an
-from analytic.data.features import Design
-from analytic.linalg.factor import Singular
 from analytic.linear.solve import Solution
 from analytic.linear.summary import summarise
+from analytic.models.features import Design
+from analytic.precision.factor import Singular
 from tests.engine import oracle
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler{i}" for i in range(1, 6))]
@@ -199,9 +199,9 @@ def test_kernels_match_mpmath_with_repeated_inputs(name, origin, noise_sd):
 @pytest.mark.parametrize("noise_sd", [0.3, 1e-2, 1e-4])
 def test_a_large_gp_in_doubles_does_not_flatter_itself(noise_sd, monkeypatch):
     """Large fits bound their error from the noise alone. That route is forced here on a size that mpmath can check."""
-    monkeypatch.setattr("analytic.linalg.conditioning._MEASURED_UP_TO", 0)
+    monkeypatch.setattr("analytic.precision.conditioning._MEASURED_UP_TO", 0)
     monkeypatch.setattr("analytic.distributions.conditioned.precision_plan", lambda rows: ((1,), 0.0))
-    monkeypatch.setattr("analytic.linalg.precision.WARN_BELOW", 0)
+    monkeypatch.setattr("analytic.precision.digits.WARN_BELOW", 0)
     rng = np.random.default_rng(5)
     x = rng.uniform(0, 3, 30)
     y = np.sin(x) + noise_sd * rng.normal(size=30)

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analytic.linalg.factor import Singular, WideFactor
-from analytic.linalg.functions import sin_pi
-from analytic.linalg.wide import gram, rounded, rounding_unit, widen
+from analytic.precision.factor import Singular, WideFactor
+from analytic.precision.functions import sin_pi
+from analytic.precision.wide import gram, rounded, rounding_unit, widen
 
 seeds, words = st.integers(0, 2**32), st.sampled_from([2, 3, 4, 6])
 

@@ -72,7 +72,7 @@ def test_full_rank_advi_keeps_longleys_correlations_when_assisted():
 
 @pytest.mark.slow
 def test_assisted_emcee_leaves_no_walker_behind_on_raw_predictors():
-    from pp_bayeslin.data import from_formula, load_dataset
+    from pp_bayeslin import from_formula, load_dataset
 
     target = Target(*from_formula("stackloss ~ airflow", load_dataset("stackloss")), form="centred")
     draws = _run("emcee", Task(target, draws=400, chains=4, seed=1, assisted=True))[1]

@@ -5,7 +5,23 @@ import pytest
 import scipy
 
 from pp_bayeslin.targets import TARGETS, get_target
-from pp_bayeslin.targets.catalogue import _regression
+
+# As first released: a weighted sum of X, one of y, and the log density at one point, which takes in the priors.
+RELEASED = {
+    "isotropic": (-0.817904238, -7.373505045, -90.11528151),
+    "correlated": (0.5051075697, -0.2727412895, -132.1333957),
+    "badly_scaled": (-3.497762967, 5.467290861, -5433.197939),
+    "ill_conditioned": (74.75817211, -56.64215544, -7494.595509),
+    "high_dimensional": (0.01409139245, -32.33894214, -3231.675514),
+    "wide": (28.27618953, -43.57228537, -3165.687316),
+    "polynomial": (4.974883376, 0.06581984496, -2020462.623),
+    "longley": (248897.4931, 43537.93226, -3466655.753),
+    "latent_gp": (-9.500227986, -0.1357630942, -214.8822645),
+    "unknown_noise": (-0.6131788153, -4.75492427, -223.7407475),
+    "eight_schools_centred": (1.110424342, 53.9081095, -47.20396118),
+    "eight_schools_non_centred": (1.110424342, 53.9081095, -43.33275935),
+    "two_modes": (-0.4130220485, -3.013841853, -134.8711219),
+}
 
 
 def _correlation(name):
@@ -35,11 +51,15 @@ def test_two_modes_are_well_apart_and_both_matter():
     assert target.exact.cdf([6.0])[0] == pytest.approx(share, abs=1e-5)
 
 
-def test_the_data_never_change():
-    before = {name: get_target(name)._fingerprint for name in TARGETS}
-    _regression.cache_clear()
-    assert {name: get_target(name)._fingerprint for name in TARGETS} == before
-    assert len(set(before.values())) == len(TARGETS) >= 12
+@pytest.mark.parametrize("name", TARGETS)
+def test_the_data_never_change(name):
+    target = get_target(name)
+    sums = [np.ravel(a) @ np.cos(np.arange(np.size(a))) for a in (target.X, target.y)]
+    assert [*sums, target.logp(np.cos(np.arange(target.dim)))] == pytest.approx(RELEASED[name], rel=1e-8)
+
+
+def test_each_target_has_its_own_fingerprint_and_a_description():
+    assert len({get_target(name)._fingerprint for name in TARGETS}) == len(TARGETS)
     assert all(TARGETS.values())
 
 

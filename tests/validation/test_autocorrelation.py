@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from benchmarks.calibration_cells import ar_noise
 from pp_bayeslin.compat import arviz
 from pp_bayeslin.validation.statistics.autocorrelation import autocorrelation_time, memory, split_rhat
+from studies.calibration_cells import ar_noise
 
 
 def series(x):

@@ -1,11 +1,11 @@
-"""A quick, seeded version of benchmarks/calibration.py. Its bounds are those that the study's targets imply."""
+"""A quick, seeded version of studies/calibration.py. Its bounds are those that the study's targets imply."""
 
 import numpy as np
 import pytest
 from scipy.stats import binom
 
-from benchmarks import calibration_cells as cells
 from pp_bayeslin.validation import validate
+from studies import calibration_cells as cells
 
 
 def results(cell, runs, **options):

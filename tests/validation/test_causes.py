@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import analytic as an
-from benchmarks.calibration_cells import ar_noise
 from pp_bayeslin.targets import get_target
 from pp_bayeslin.validation import validate
+from studies.calibration_cells import ar_noise
 
 _rng = np.random.default_rng(2)
 X = _rng.normal(size=(10, 3)) + _rng.normal(size=(10, 1))

@@ -8,8 +8,8 @@ import pytest
 
 import analytic as an
 import pp_bayeslin as pb
-from benchmarks.calibration_cells import schools, schools_model
 from pp_bayeslin.validation import validate
+from studies.calibration_cells import schools, schools_model
 
 POSTERIORDB = [
     "gp_pois_regr-gp_regr",

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import analytic as an
-from benchmarks.calibration_cells import ar_noise
 from pp_bayeslin.compat.arviz import to_container
 from pp_bayeslin.validation import CAUSES, validate
+from studies.calibration_cells import ar_noise
 
 
 def test_right_draws_pass(draws, posterior):

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import os
 import pickle
 import platform
@@ -23,6 +22,7 @@ from analytic import InputError
 from pp_bayeslin.benchmark.measures import Truth, measure
 from pp_bayeslin.benchmark.plan import Order, versions
 from pp_bayeslin.benchmark.results import Record
+from pp_bayeslin.files.output import for_json
 from pp_bayeslin.samplers import SAMPLERS
 from pp_bayeslin.samplers.job import Output, Task
 from pp_bayeslin.samplers.registry import load_sampler, quietly, read_output
@@ -89,19 +89,9 @@ def _hardware() -> str:
     return f"{name}, {os.cpu_count()} cores"
 
 
-def _plain(value: Any) -> Any:
-    """For JSON: counts in full, other numbers to six digits, and null for what is not finite."""
-    if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    if isinstance(value, float):
-        if not math.isfinite(value):
-            return None
-        return int(value) if value.is_integer() and abs(value) < 2**53 else float(f"{value:.6g}")
-    return value
+def _short(value: float) -> float:
+    """Counts in full, and other numbers to six digits."""
+    return int(value) if value.is_integer() and abs(value) < 2**53 else float(f"{value:.6g}")
 
 
 def main() -> None:
@@ -111,7 +101,7 @@ def main() -> None:
     os.dup2(2, 1)
 
     def send(message: Any) -> None:
-        print(json.dumps(_plain(message)), file=answers, flush=True)
+        print(json.dumps(for_json(message, _short)), file=answers, flush=True)
 
     while orders.peek(1):
         order = pickle.load(orders)

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from analytic.arrays import Array
+from pp_bayeslin.files.wording import printable
 
 #: Every code that `DerivationResult.causes` can hold.
 CAUSES: Mapping[str, str] = MappingProxyType(
@@ -90,7 +91,7 @@ class Counterexample:
         lines += ["", *_columns(rows, gap=3)]
         if self.printed:
             lines += ["", "It printed:", *textwrap.indent(self.printed[:2000], "  ").splitlines()]
-        return _printable("\n".join(lines))
+        return printable("\n".join(lines), lines=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,7 +136,7 @@ class DerivationResult:
             texts.append(f"On these problems it is {self.holds_when}.")
         if self.counterexample:
             texts += filter(None, [self.counterexample.message, "The smallest counterexample found:"])
-        return [_printable(text) for text in texts]
+        return [printable(text, lines=True) for text in texts]
 
     def _example(self) -> str:
         return f"\n\n{textwrap.indent(str(self.counterexample), '  ')}" if self.counterexample else ""
@@ -184,8 +185,3 @@ def _columns(rows: list[list[list[str]]], gap: int = 1) -> list[str]:
     widths = [max(len(line) for cell in column for line in cell) for column in zip(*rows, strict=True)]
     lines = (line for row in rows for line in zip_longest(*row, fillvalue=""))
     return [(" " * gap).join(map(str.ljust, line, widths)).rstrip() for line in lines]
-
-
-def _printable(text: str) -> str:
-    """A terminal would obey the control characters in an exception's message."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

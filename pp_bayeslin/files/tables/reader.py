@@ -1,0 +1,250 @@
+"""One interface to a text file, a workbook, a Parquet file or a DataFrame: names first, then blocks of rows."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import chain, islice
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from analytic.errors import InputError
+from pp_bayeslin.files.opening import Source, label_of, open_bytes, peek
+from pp_bayeslin.files.tables.body import blocks, data_rows
+from pp_bayeslin.files.tables.cells import Column, decimal_mark
+from pp_bayeslin.files.tables.grid import HEAD, Grid, text_grid, workbook_grid
+from pp_bayeslin.files.tables.layout import find_layout, require_distinct, tidy
+from pp_bayeslin.files.tables.source import MISSING, Dialect
+from pp_bayeslin.files.wording import listing, quoted, suggestion
+
+#: The cells that are held as text at one time.
+BLOCK_CELLS = 500_000
+
+
+def _without(marks: Sequence[float], column: pd.Series) -> pd.Series:
+    """A mark such as -999 is missing however it is stored: as -999.0 in text, or as a number in Parquet."""
+    if not marks or column.dtype.kind not in "fiu":
+        return column
+    single = column.dtype.kind == "f" and column.dtype.itemsize == 4
+    return column.mask(column.isin(np.array(marks, np.float32 if single else float)))
+
+
+class Table(ABC):
+    """An open table, whose rows can be read once."""
+
+    def __init__(self, label: str, dialect: Dialect, columns: Sequence[str], notes: list[str]) -> None:
+        self.label, self.dialect, self.columns, self.notes = label, dialect, tuple(columns), notes
+        self._block_rows = max(BLOCK_CELLS // max(len(columns), 1), 100)
+        #: The share of the table that has been read.
+        self.progress = 0.0
+
+    def require(self, names: Collection[str]) -> None:
+        known = set(self.columns)
+        for name in names:
+            if name not in known:
+                raise InputError(
+                    f"{self.label} has no column {quoted(name)}.{suggestion(name, self.columns)} "
+                    f"Its columns are {listing(self.columns, 20)}. {' '.join(self.notes)}".strip()
+                )
+
+    def chunks(self, names: Sequence[str], text: Collection[str] = ()) -> Iterator[pd.DataFrame]:
+        """Blocks of those columns, indexed by the row numbers that messages give. The `text` columns stay text."""
+        self.require([*names, *text])
+        readers = {name: self._column(name, "text" if name in text else None) for name in names}
+        count, marks = 0, self.dialect.missing_numbers
+        for rows, cells in self._blocks(names):
+            count += len(rows)
+            read = {n: c if isinstance(c, pd.Series) else readers[n].read(c, rows) for n, c in cells.items()}
+            yield pd.DataFrame({name: _without(marks, column).array for name, column in read.items()}, index=rows)
+        if not count:
+            raise InputError(f"{self.label} has a header ({listing(self.columns, 5)}) but no rows of data")
+        self.notes += [note for reader in readers.values() for note in reader.notes]
+
+    def _column(self, name: str, kind: str | None) -> Column:
+        return Column(name, self.label, self.dialect, kind, has_types=True)
+
+    @abstractmethod
+    def _blocks(self, names: Sequence[str]) -> Iterator[tuple[pd.Index, dict[str, Any]]]:
+        """Row numbers, and each column as Arrow text or as a Series that has its type already."""
+
+
+class _GridTable(Table):
+    def __init__(self, grid: Grid, file: IO[bytes], size: int, label: str, dialect: Dialect, expected: str) -> None:
+        head = list(islice(grid.rows, HEAD + (dialect.header_row or 0)))
+        grid.rows = chain(head, grid.rows)
+        self._grid, self._file, self._size = grid, file, size
+        self._layout = layout = find_layout(head, grid.sep, label, dialect, expected)
+        cells = (cell for number, row in head if number >= layout.start for cell in row)
+        self._mark = decimal_mark(cells) if grid.sep else "."
+        super().__init__(label, dialect, list(layout.positions), grid.notes + layout.notes)
+
+    def _column(self, name: str, kind: str | None) -> Column:
+        return Column(name, self.label, self.dialect, kind, self._mark, self._grid.sep)
+
+    def _blocks(self, names: Sequence[str]) -> Iterator[tuple[pd.Index, dict[str, Any]]]:
+        at, width = self._layout.positions, self._layout.width
+        rows = data_rows(self._grid, self._layout, self.label, self.dialect.skip_footer, self.notes)
+        for numbers, flat in blocks(rows, self._block_rows):
+            self._note_progress()
+            yield pd.Index(numbers), {name: pa.array(flat[at[name] :: width], pa.string()) for name in names}
+            # Lines may be taken from under `rows` only while it holds none that it has not handed over.
+            lines = self._grid.lines
+            if lines is not None and lines.count == numbers[-1]:
+                while (plain := lines.take_plain(self._block_rows, width)) is not None:
+                    self._note_progress()
+                    index = pd.RangeIndex(lines.count - len(plain) + 1, lines.count + 1)
+                    yield index, {name: plain[at[name]].combine_chunks() for name in names}
+
+    def _note_progress(self) -> None:
+        self.progress = self._file.tell() / self._size
+
+
+def _cells(column: pd.Series) -> Any:
+    """A frame's text is read as a file's is, so that a typo in it does not make a category."""
+    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind not in "OSUT":
+        return column
+    held = pd.api.types.infer_dtype(column)
+    if held in ("integer", "floating", "mixed-integer-float", "decimal"):
+        return pd.to_numeric(column)
+    if held == "string":
+        return pa.array(column.to_numpy(object), pa.string(), from_pandas=True)
+    return pa.array(
+        [None if gone else str(cell) for cell, gone in zip(column, column.isna(), strict=True)], pa.string()
+    )
+
+
+class _FrameTable(Table):
+    def __init__(self, frame: pd.DataFrame, label: str, dialect: Dialect) -> None:
+        names = [tidy(name) for name in frame.columns]
+        require_distinct(names, label)
+        self._frame = frame.set_axis(names, axis=1)
+        super().__init__(label, dialect, names, [])
+
+    def _blocks(self, names: Sequence[str]) -> Iterator[tuple[pd.Index, dict[str, Any]]]:
+        if len(self._frame):
+            yield self._frame.index, {name: _cells(self._frame[name]) for name in names}
+
+
+class _ParquetTable(Table):
+    def __init__(self, file: IO[bytes], label: str, dialect: Dialect) -> None:
+        import pyarrow.parquet as pq
+
+        with self._reading(label):
+            self._file = pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
+            stored = [name for name in self._file.schema_arrow.names if not name.startswith("__index_level_")]
+        require_distinct([tidy(name) for name in stored], label)
+        self._stored = {tidy(name): name for name in stored}
+        super().__init__(label, dialect, list(self._stored), [])
+
+    @staticmethod
+    @contextmanager
+    def _reading(label: str) -> Iterator[None]:
+        try:
+            yield
+        except (pa.ArrowException, OSError, ValueError, TypeError) as error:
+            raise InputError(f"{label} is not a readable Parquet file ({error})") from None
+
+    def _blocks(self, names: Sequence[str]) -> Iterator[tuple[pd.Index, dict[str, Any]]]:
+        done = 0
+        with self._reading(self.label):
+            for batch in self._file.iter_batches(self._block_rows, columns=[self._stored[name] for name in names]):
+                rows, done = pd.RangeIndex(done + 1, done + 1 + len(batch)), done + len(batch)
+                self.progress = done / max(self._file.metadata.num_rows, 1)
+                yield rows, {name: _cells(batch[self._stored[name]].to_pandas()) for name in names}
+
+
+@contextmanager
+def open_table(source: Any, dialect: Dialect, label: str = "", expected: str = "") -> Iterator[Table]:
+    """Open a file, whose first bytes tell its format, or a frame. Messages call it `label`.
+
+    `expected` is any text that mentions the names wanted, such as a formula. It helps to tell the header from a title.
+    """
+    if isinstance(source, Mapping) or hasattr(source, "columns"):
+        label = label or "data"
+        try:
+            frame = source.to_pandas() if hasattr(source, "to_pandas") else pd.DataFrame(source)
+        except ValueError as error:
+            raise InputError(f"{label} must hold columns of one length ({error})") from None
+        # In a frame, what is missing is marked already, and 'NA' is a label.
+        yield _FrameTable(frame, label, dialect if dialect != Dialect() else Dialect(missing=()))
+        return
+    named = label_of(source)
+    label = label or named
+    with ExitStack() as stack:
+        file = open_bytes(source, stack)
+        size, start = file.seek(0, os.SEEK_END), peek(file)
+        if start.startswith(b"\xd0\xcf\x11\xe0"):
+            raise InputError(f"{label} is an old .xls workbook, or one with a password; save it as .xlsx or CSV")
+        if start.startswith(b"PAR1") and not start[4:5].isalnum() and start[4:5] not in b",;\t _":
+            yield _ParquetTable(file, label, dialect)
+        else:
+            is_zip = start.startswith(b"PK\x03\x04")
+            grid = workbook_grid(file, label, dialect) if is_zip else text_grid(file, label, dialect, stack)
+            yield _GridTable(grid, file, size, label, dialect, expected)
+
+
+def read_table(
+    source: Source,
+    *,
+    columns: Sequence[str] | None = None,
+    text: Collection[str] = (),
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    header_row: int | None = None,
+    skip_footer: int | None = None,
+    dates: str | None = None,
+    missing: Sequence[str] = MISSING,
+) -> pd.DataFrame:
+    """Read a table as people save them: delimited text, .xlsx or Parquet, compressed or not.
+
+    The file's form is worked out from its content. Where it is ambiguous, the error names the option that settles it.
+
+    Parameters
+    ----------
+    source : path, "-" or open file
+        "-" is standard input.
+    columns : sequence of str, optional
+        Read only these, so that a typo in another column does no harm.
+    text : collection of str
+        Columns to keep as text, though they look like numbers or dates.
+    sep, decimal, encoding, sheet : str, optional
+        The separator, the decimal mark ("." or ","), the text's encoding, and a workbook's sheet.
+    header_row : int, optional
+        The row that holds the names, counted from 1; 0 if none does, which names the columns V1, V2, ...
+    skip_footer : int, optional
+        How many rows at the end are not data.
+    dates : {"day-first", "month-first"}, optional
+        How to read 01/02/2024.
+    missing : sequence of str
+        What marks a missing value, besides an empty cell.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Numbers in text become correctly rounded floats. No row is dropped for its values: missing cells are NaN, and
+        infinities stay. ``attrs["notes"]`` says what was skipped or assumed.
+
+    Raises
+    ------
+    InputError
+        For a cell that does not fit its column (with its row and column), a row of the wrong width, a repeated
+        header, or an ambiguous file.
+
+    Examples
+    --------
+    >>> import io
+    >>> read_table(io.StringIO("Trial 7\\n\\ndose;yield\\n1,5;20\\n2,5;31\\n"))
+       dose  yield
+    0   1.5   20.0
+    1   2.5   31.0
+    """
+    dialect = Dialect(sep, decimal, encoding, sheet, header_row, skip_footer, dates, missing)  # type: ignore[arg-type]
+    with open_table(source, dialect, expected=" ".join(columns or ())) as table:
+        frame = pd.concat(table.chunks(table.columns if columns is None else columns, text), ignore_index=True)
+    frame.attrs["notes"] = tuple(table.notes)
+    return frame

@@ -1,0 +1,163 @@
+"""The right-hand side of a formula as a feature map."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic import ModelSpec
+from formulaic.formula import SimpleFormula
+from formulaic.parser.types import Factor, Term
+
+from analytic.arrays import Array, require_memory
+from analytic.errors import InputError
+from analytic.models.features import FeatureMap
+from analytic.models.inputs import Inputs
+from analytic.precision.wide import Number
+from pp_bayeslin.files.tables import Dialect, Table, open_table
+from pp_bayeslin.files.wording import quoted
+from pp_bayeslin.formulas.columns import Kind, as_operand, complete_rows, kind_of
+from pp_bayeslin.formulas.factors import LearnedFactor, blaming
+from pp_bayeslin.formulas.powers import exponents, with_wide_powers
+from pp_bayeslin.formulas.terms import MOST_COLUMNS, is_literal, too_many_columns
+
+#: The entries of the design that are formed at one time.
+BLOCK_ENTRIES = 2_000_000
+
+
+class FormulaFeatures(FeatureMap):
+    """Turns a table into the design, by column name, with the categories and transforms of the training rows.
+
+    formulaic chooses the contrasts and forms the interactions. It is given each factor's values under a placeholder,
+    so that it evaluates nothing and learns nothing from the rows at hand.
+    """
+
+    reads_tables = True
+
+    def __init__(
+        self,
+        formula: str,
+        terms: Sequence[Term],
+        factors: Mapping[tuple[str, str], LearnedFactor],
+        kinds: Mapping[str, Kind],
+        sample: pd.DataFrame,
+    ) -> None:
+        self.formula, self._factors = formula, tuple(factors.values())
+        self.columns = tuple(dict.fromkeys(name for factor in self._factors for name in factor.code.columns))
+        self._kinds = {name: kinds[name] for name in self.columns}
+        _require_narrow([[factors[key_of(f)] for f in term.factors if not is_literal(f)] for term in terms])
+        stand_ins = {key: Factor(_placeholder(i), eval_method="lookup") for i, key in enumerate(factors)}
+        plan = [Term([stand_ins.get(key_of(f), f) for f in term.factors]) for term in terms]
+        self._spec = ModelSpec(SimpleFormula(plan, _ordering="none"), output="numpy", na_action="ignore")
+        self._spec = spec = self._encode(sample, "data").model_spec  # now with its contrasts worked out
+        self._names = tuple(map(self._spelled, spec.column_names))
+        if len(self._names) > MOST_COLUMNS:
+            raise too_many_columns(len(self._names))
+        if not self._names:
+            raise InputError(f"formula {quoted(formula)} has no term, so the model has no weights")
+        if repeated := [name for name, count in Counter(self._names).items() if count > 1]:
+            raise InputError(f"formula gives two weights the name {quoted(repeated[0])}; rename that column")
+        #: The places of each term's weights.
+        self.terms: dict[str, list[int]] = {}
+        for term, places in spec.term_indices.items():
+            self.terms[self._spelled(":".join(factor.expr for factor in term.factors))] = list(places)
+        self._powers: dict[int, tuple[str, int]] = {}
+        alone = {_placeholder(i): factor.code for i, factor in enumerate(self._factors)}
+        for term, places in spec.term_indices.items():
+            if len(term.factors) == 1 and (code := alone.get(term.factors[0].expr)) and (ks := exponents(code.source)):
+                self._powers |= {place: (code.columns[0], k) for place, k in zip(places, ks, strict=True) if k > 1}
+        self.intercept = self.terms.get("1", [None])[0]
+
+    def _spelled(self, name: str) -> str:
+        return re.sub("\ue000([0-9]+)\ue001", lambda match: self._factors[int(match[1])].code.text, name)
+
+    def _encode(self, rows: pd.DataFrame, label: str) -> Any:
+        values = {_placeholder(i): factor.values(rows, self._kinds, label) for i, factor in enumerate(self._factors)}
+        with blaming(f"formula {quoted(self.formula)}"):
+            return self._spec.get_model_matrix(pd.DataFrame(index=range(len(rows))), context=values)
+
+    def read(self, table: Table, drop_missing: bool = False, whole: bool = False) -> pd.DataFrame:
+        """The formula's columns of another table, each of the kind that it was in training; if `whole`, all."""
+        text = [name for name, kind in self._kinds.items() if kind.holds == "text"]
+        others = [name for name in table.columns if whole and name not in self._kinds]
+        rows = pd.concat(complete_rows(table, self.columns, text, drop_missing, others))
+        for name, kind in self._kinds.items():
+            if kind.holds not in ("text", kind_of(rows[name])):
+                raise InputError(
+                    f"{table.label}, row {rows.index[0]}, column {quoted(name)}: the training rows hold "
+                    f"{kind.holds} there, but this is {quoted(rows[name].iloc[0])}"
+                )
+        return rows[list(table.columns)] if whole else rows
+
+    def split(self, rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
+        """Blocks of rows whose design is small."""
+        step = max(BLOCK_ENTRIES // len(self._names), len(self._names) // 4)
+        return (rows.iloc[start : start + step] for start in range(0, len(rows), step))
+
+    def design(self, rows: pd.DataFrame, label: str) -> Array:
+        """The design of rows that have been read already."""
+        require_memory((len(rows), len(self._names)), 2, "The design", "Use fewer rows, or fewer terms.")
+        design, done = np.empty((len(rows), len(self._names))), 0
+        for block in self.split(rows):
+            design[done : done + len(block)] = self._encode(block, label).__wrapped__
+            done += len(block)
+        if not np.isfinite(design).all():
+            row, column = np.argwhere(~np.isfinite(design))[0]
+            raise InputError(f"{label}, row {rows.index[row]}: {quoted(self._names[column])} overflows; rescale it")
+        return design
+
+    def __call__(self, X: Any) -> Array:
+        return self.design(self._read_frame(X, "X"), "X")
+
+    def _rows(self, inputs: Inputs) -> Callable[[slice, int], Number]:
+        rows = self._read_frame(inputs.values, inputs.name)
+        design = self.design(rows, inputs.name)
+        names = {name for name, _ in self._powers.values()}
+        bases = {name: as_operand(rows[name], self._kinds[name], False).to_numpy(float) for name in names}
+
+        def block(which: slice, words: int) -> Number:
+            if words == 1 or not bases:
+                return design[which]
+            cut = {name: base[which] for name, base in bases.items()}
+            return with_wide_powers(design[which], {i: (cut[name], k) for i, (name, k) in self._powers.items()}, words)
+
+        return block
+
+    def _read_frame(self, X: Any, label: str) -> pd.DataFrame:
+        if not hasattr(X, "columns"):
+            raise InputError(
+                f"a formula finds its columns by name, so {label} must be a DataFrame, not a {type(X).__name__}; "
+                f"it needs the columns {list(self.columns)}"
+            )
+        if len(X) == 0:
+            return pd.DataFrame(columns=self.columns, dtype=float)
+        with open_table(X, Dialect(), label) as table:
+            return self.read(table)
+
+    def names(self, columns: Sequence[str] = ()) -> tuple[str, ...]:
+        return self._names
+
+    def __repr__(self) -> str:
+        return f"Formula({self.formula!r})"
+
+
+def key_of(factor: Factor) -> tuple[str, str]:
+    """A column named 'log(x)' is not the logarithm of x."""
+    return factor.eval_method.value, factor.expr
+
+
+def _placeholder(place: int) -> str:
+    return f"\ue000{place}\ue001"
+
+
+def _require_narrow(terms: list[list[LearnedFactor]]) -> None:
+    """Two lower bounds on the columns: a term spans all its combinations of levels, and adds at least its contrasts."""
+    spanned = max((math.prod(factor.width for factor in term) for term in terms), default=0)
+    added = sum(math.prod(factor.width - (factor.levels is not None) for factor in term) for term in terms)
+    if max(spanned, added) > MOST_COLUMNS:
+        widest = max((factor for term in terms for factor in term), key=lambda factor: factor.width)
+        advice = f"The widest factor is {quoted(widest.code.text)}, with {widest.width:,}; use fewer interactions"
+        raise too_many_columns(min(max(spanned, added), 10**15), advice)

@@ -1,0 +1,133 @@
+"""A formula, a table and priors in words, made into a model. The command line takes this same path."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analytic import Flat, InputError, LinearModel, Normal
+from pp_bayeslin.files.tables import Dialect, open_table
+from pp_bayeslin.files.wording import suggestion
+from pp_bayeslin.formulas.defaults import default_noise, default_weights, measure
+from pp_bayeslin.formulas.priors import Belief, assign, parse_noise, parse_prior
+from pp_bayeslin.formulas.training import Progress, Training, train
+
+#: A design with more entries than this is fitted a block at a time.
+MOST_IN_MEMORY = 5_000_000
+
+
+@dataclass(frozen=True)
+class Regression:
+    model: LinearModel
+    training: Training
+    #: Each weight's prior, unless the prior was given as an object.
+    beliefs: Sequence[Belief]
+    noise_sd: Any
+    noise_is_default: bool
+
+    def fit(self) -> Any:
+        """The exact posterior, in bounded memory."""
+        rows, weights = self.training.spool.rows, len(self.training.features.names())
+        try:
+            if rows * weights <= MOST_IN_MEMORY or rows <= weights:
+                return self.model.fit(*self.training.whole())
+            return self.model.fit(self.training.chunks("Fitting"))
+        except InputError as error:
+            if self.noise_is_default and "noise_sd going to 0" in str(error):
+                cause = "the formula fits the rows exactly, so they cannot tell the noise; give --noise-sd a number"
+                raise InputError(f"{cause}. Under the default prior, {error}") from None
+            raise
+
+
+def _as_prior(beliefs: Sequence[Belief]) -> Normal | Flat:
+    if all(belief.sd == math.inf for belief in beliefs):
+        return Flat()
+    return Normal([belief.mean for belief in beliefs], sd=[belief.sd for belief in beliefs])
+
+
+@contextmanager
+def open_regression(
+    formula: str,
+    data: Any,
+    prior: Any,
+    noise_sd: Any,
+    dialect: Dialect,
+    drop_missing: bool = False,
+    progress: Progress | None = None,
+) -> Iterator[Regression]:
+    """The model and its rows, which stay readable inside the block."""
+    texts = [prior] if isinstance(prior, str) else [] if prior is None else prior
+    in_words = isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts)
+    # Parsed before the table is read, so that a slip is reported at once.
+    parsed = [parse_prior(text) for text in texts] if in_words else []
+    noise_sd = parse_noise(noise_sd) if isinstance(noise_sd, str) else noise_sd
+    noise_is_default = noise_sd is None and not hasattr(prior, "variance_prior")
+    with (
+        open_table(data, dialect, expected=str(formula)) as table,
+        train(formula, table, drop_missing, progress) as training,
+    ):
+        features = training.features
+        given = assign(parsed, features.names(), features.terms) if in_words else []
+        # Even with no default to scale, this pass finds a bad row while its number in the file is known.
+        blocks = training.chunks("Measuring")
+        sizes = measure(np.column_stack([features.design(X, table.label), y]) for X, y in blocks)
+        defaults = default_weights(sizes, features.intercept) if None in given else given
+        beliefs: list[Any] = [belief or default for belief, default in zip(given, defaults, strict=True)]
+        noise_sd = default_noise(sizes) if noise_is_default else noise_sd
+        model = LinearModel(_as_prior(beliefs) if in_words else prior, noise_sd=noise_sd, features=features)
+        yield Regression(model, training, beliefs, noise_sd, noise_is_default)
+
+
+def from_formula(
+    formula: str, data: Any, prior: Any = None, noise_sd: Any = None, *, drop_missing: bool = False, **reading: Any
+) -> tuple[LinearModel, pd.DataFrame, pd.Series]:
+    """The model that ``pp-bayeslin fit`` would fit, with its rows.
+
+    Parameters
+    ----------
+    formula : str
+        In formulaic's syntax, such as ``"log(y) ~ x + group + poly(t, 3)"``. It may hold Python, which is run, so
+        use only a formula that you trust. Nothing in `data` is ever run.
+    data : DataFrame, dict of columns, path or open file
+    prior : str, list of str, or a prior object, optional
+        ``"normal(0, 10)"``, ``"flat"``, ``"normal(0, half_cauchy(1))"``, or with the name of a term or a weight,
+        ``"Intercept=normal(80, 30)"``. Weights that get none have weakly informative priors scaled to the data.
+    noise_sd : float, array, str or a prior on a scale, optional
+        Such as 0.5 or ``"half_cauchy(2.5)"``. By default it is exponential, with the sd of y for its mean.
+    drop_missing : bool
+        Leave out the rows with a missing value in a column that the formula uses. Otherwise they are an error.
+    **reading
+        For a file, the options of `read_table` from `sep` on.
+
+    Returns
+    -------
+    model : LinearModel
+        Its features find their columns by name, and give new rows the training rows' categories and transforms.
+    X : pandas.DataFrame
+        The columns that the formula uses. ``X.attrs["notes"]`` says what was dropped or assumed.
+    y : pandas.Series
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> data = pd.DataFrame({"x": [1, 2, 3, 4], "g": list("abab"), "y": [3, 6, 7, 10]})
+    >>> model, X, y = from_formula("y ~ center(x) + g", data, prior="flat", noise_sd=0.5)
+    >>> exact = model.fit(X, y)
+    >>> exact.names, exact.mean.round(9)
+    (('Intercept', 'center(x)', 'g[T.b]'), array([6., 2., 1.]))
+    >>> exact.predict_f(pd.DataFrame({"g": ["b"], "x": [5]})).mean.round(9)
+    array([12.])
+    """
+    known = [field.name for field in fields(Dialect)]
+    if unknown := [name for name in reading if name not in known]:
+        raise InputError(f"from_formula has no option {unknown[0]!r}.{suggestion(unknown[0], [*known, 'noise_sd'])}")
+    with open_regression(formula, data, prior, noise_sd, Dialect(**reading), drop_missing) as regression:
+        X, y = regression.training.whole()
+    if not hasattr(data, "iloc"):
+        X, y = X.reset_index(drop=True), y.reset_index(drop=True)
+    X.attrs["notes"] = tuple(regression.training.notes)
+    return regression.model, X, y
