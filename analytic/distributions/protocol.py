@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from analytic.arrays import Array, Seed
 
-__all__ = ["Array", "Distribution", "Exact", "Seed"]
+__all__ = ["Array", "Dependent", "Distribution", "Exact", "Seed"]
 
 
 @runtime_checkable
@@ -48,7 +48,10 @@ class Distribution(Protocol):
         """Φ⁻¹(CDF): each coordinate is exactly N(0, 1) for exact draws, and 0 if it is fixed."""
 
     def whiten(self, x: ArrayLike) -> Array:
-        """Map to r ≤ d coordinates that are independent N(0, 1) for exact draws. Unknown scales come first."""
+        """Map to r ≤ d coordinates that are independent N(0, 1) for exact draws.
+
+        Unknown scales come first, unless the distribution is `Dependent`.
+        """
 
     def off_support(self, x: ArrayLike) -> Array:
         """How far each coordinate lies from where draws can be, in sds: 0 for exact draws, inf out of bounds."""
@@ -58,6 +61,14 @@ class Distribution(Protocol):
 
     def sample(self, size: int | tuple[int, ...], *, seed: Seed = None) -> Array:
         """Independent draws, with shape ``size + (d,)``."""
+
+
+@runtime_checkable
+class Dependent(Protocol):
+    """A distribution whose `whiten` leaves some unknowns out, and which shows how they vary together in another way."""
+
+    def dependence_scores(self, x: ArrayLike) -> Mapping[str, Array]:
+        """Functions of a draw, by label. Each is N(0, 1) for exact draws, but they are not independent."""
 
 
 @runtime_checkable
