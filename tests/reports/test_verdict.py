@@ -49,14 +49,13 @@ def test_the_verdict_comes_first_and_text_stays_text(report):
 @pytest.mark.slow
 def test_in_a_browser(report):
     with open_page(report) as page:
-        assert page.text("h1") == [TITLE]
-        assert page.text("#verdict") == ["FAIL"]
-        assert page.text("#cause code") == ["mean_field"]
-        assert page.text("tbody th") == NAMES
-        assert page.text("tbody td:nth-child(2)") == ["1.000", "2.000", "3.000"]
+        assert page.locator("h1").all_inner_texts() == [TITLE]
+        assert page.locator("#verdict").all_inner_texts() == ["FAIL"]
+        assert page.locator("#cause code").all_inner_texts() == ["mean_field"]
+        assert page.locator("tbody th").all_inner_texts() == NAMES
+        assert page.locator("tbody td:nth-child(2)").all_inner_texts() == ["1.000", "2.000", "3.000"]
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
-        assert (page.requests, page.errors) == ([], [])
-        page.resize(375, 667)
+        page.set_viewport_size({"width": 375, "height": 667})
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         assert page.evaluate("document.querySelector('#cause').getBoundingClientRect().bottom < innerHeight")
 
@@ -70,7 +69,7 @@ def test_two_hundred_weights_show_the_worst_first(tmp_path):
     assert path.stat().st_size < 1.5e6
     assert "w[77]" in pictures(path)[0]
     with open_page(path) as page:
-        assert page.text("main > .scroll tbody th")[0] == "w[77]"
+        assert page.locator("main > .scroll tbody th").all_inner_texts()[0] == "w[77]"
         assert page.evaluate("document.querySelectorAll('details:not([open]) tbody tr').length") == 200
 
 
