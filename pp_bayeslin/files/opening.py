@@ -1,16 +1,11 @@
 """A file's bytes, whether it is named, piped or compressed. Tables and draws are both opened here."""
 
-import bz2
-import gzip
 import io
-import lzma
 import os
-import re
 import shutil
 import sys
 import tempfile
 import zipfile
-import zlib
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
@@ -20,10 +15,6 @@ from pp_bayeslin.files.wording import suggestion
 
 #: A path, "-" for standard input, or an open file.
 Source = str | os.PathLike[str] | IO[Any]
-
-_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh[1-9]1AY&": bz2.open, b"\xfd7zXZ": lzma.open}
-# zipfile raises RuntimeError for a password, or for a method of compression that it lacks.
-_UNREADABLE = (OSError, ValueError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 def label_of(source: Source) -> str:
@@ -54,26 +45,34 @@ def open_bytes(source: Source, stack: ExitStack) -> IO[bytes]:
             file = stack.enter_context(Path(source).expanduser().open("rb"))
             file = file if file.seekable() else copied(file)
         else:
-            file = io.BytesIO(source.read().encode()) if isinstance(source.read(0), str) else copied(source)
+            file = copied(io.BytesIO(source.read().encode()) if isinstance(source.read(0), str) else source)
         packed = _contents(file, stack)
+        file = file if packed is None else copied(packed)
         file.seek(0)
-        return file if packed is None else copied(packed)
+        return file
     except FileNotFoundError:
         path = Path(label_of(source))
         raise InputError(f"{path} does not exist.{suggestion(path, path.parent.glob('*'))}") from None
-    except _UNREADABLE as error:
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:  # each decompressor has errors of its own
         cause = getattr(error, "strerror", None) or f"it may be truncated or damaged ({error})"
         raise InputError(f"cannot read {label_of(source)}: {cause}") from None
 
 
 def _contents(file: IO[bytes], stack: ExitStack) -> IO[bytes] | None:
     """What a compressed file holds. A workbook and an .npz are archives too, but they have readers of their own."""
-    start = peek(file)
-    if start.startswith(b"PK\x03\x04") and zipfile.is_zipfile(file):
-        archive = stack.enter_context(zipfile.ZipFile(file))
-        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")]
-        return archive.open(names[0]) if len(names) == 1 and not names[0].endswith(".npy") else None
-    return next((unpack(file) for magic, unpack in _UNPACKERS.items() if re.match(magic, start)), None)
+    from xopen import xopen
+
+    # Without its name, by which xopen would go: a browser may unpack a download and leave it called .gz.
+    nameless = stack.enter_context(open(file.fileno(), "rb", closefd=False))  # noqa: SIM115
+    if (unpacked := xopen(nameless, "rb", threads=0)) is not nameless:
+        return stack.enter_context(unpacked)
+    if not peek(file).startswith(b"PK\x03\x04") or not zipfile.is_zipfile(file):
+        return None
+    archive = stack.enter_context(zipfile.ZipFile(file))
+    names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")]
+    return archive.open(names[0]) if len(names) == 1 and not names[0].endswith(".npy") else None
 
 
 def peek(file: IO[bytes], size: int = 8) -> bytes:

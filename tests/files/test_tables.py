@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from xopen import xopen
 
 from analytic import InputError
 from pp_bayeslin.files import load_dataset, read_table
@@ -322,6 +323,32 @@ def test_a_number_marks_a_missing_value_however_it_is_stored(save, dtype):
 def test_compressed_as_pandas_does_it(compression):
     content = saved(lambda frame, file: frame.to_csv(file, index=False, compression=compression))
     assert read(content).to_dict("list") == EXPECTED
+
+
+def test_zstandard_and_a_name_that_misleads(tmp_path):
+    with xopen(tmp_path / "packed.csv", "wb", format="zst", threads=0) as file:
+        file.write(joined().encode())
+    (tmp_path / "plain.csv.gz").write_bytes(joined().encode())
+    assert [read_table(path).to_dict("list") for path in tmp_path.iterdir()] == [EXPECTED] * 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["año", "t (°C)", "price €", "m² ± ‰ ½", "Århus", "ÿþ§¤"])
+def test_a_few_odd_letters_do_not_pass_for_another_script(name, encoding):
+    assert list(read(f"y,{name}\n1,2\n".encode(encoding))) == ["y", name]
+
+
+@pytest.mark.parametrize(("encoding", "at"), [("cp1252", 2**20 + 9), ("utf-8", 2**20 - 1)])
+def test_the_first_accent_may_come_late_or_straddle_two_blocks(encoding, at):
+    start = "x,g\n" + f"1,{'a' * 997}\n" * 1048 + "2,"
+    assert read((start.ljust(at, "a") + "é\n").encode(encoding)).g.iloc[-1].endswith("aé")
+
+
+def test_other_encodings_are_pointed_to_the_option():
+    assert "--encoding" in read("x,вес\n1,2\n".encode("cp1251")).attrs["notes"][0]
+    assert list(read("x,вес\n1,2\n".encode("cp1251"), encoding="cp1251")) == ["x", "вес"]
+    with pytest.raises(InputError, match="not utf-8 text"):
+        read(b"\xef\xbb\xbfx,caf\xe9\n1,2\n")
 
 
 def test_columns_aligned_with_tabs_and_spaces():

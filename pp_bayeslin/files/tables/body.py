@@ -28,11 +28,12 @@ def _without_last(rows: Iterable[Row], count: int) -> Iterator[Row]:
             yield held.popleft()
 
 
-def data_rows(grid: Grid, layout: Layout, label: str, skip_footer: int | None, notes: list[str]) -> Iterator[Row]:
-    """Each row of data, with exactly the header's width."""
+def data_rows(
+    grid: Grid, layout: Layout, label: str, skip_footer: int | None, notes: list[str], remarks: list[Row]
+) -> Iterator[Row]:
+    """Each row of data, with exactly the header's width. The rows of text below the table are left in `remarks`."""
     width, start = layout.width, layout.start
     rows = _filled(grid.rows, layout, label, notes)
-    remarks: list[Row] = []
     recent: deque[Row] = deque(maxlen=12)
     last: Row = (start - 1, [])
     for number, cells in _without_last(rows, skip_footer) if skip_footer else rows:
@@ -45,7 +46,7 @@ def data_rows(grid: Grid, layout: Layout, label: str, skip_footer: int | None, n
                 continue
         if remarks:
             yield from (_fitted(row, grid, width, label) for row in remarks)
-            remarks = []
+            remarks.clear()
         recent.append(last := (number, cells))
         yield last if len(cells) == width else _fitted(last, grid, width, label)
     if remarks:
@@ -55,7 +56,10 @@ def data_rows(grid: Grid, layout: Layout, label: str, skip_footer: int | None, n
 
 
 def _refuse_summaries(rows: list[Row], label: str, remarks: int) -> None:
-    """Rows at the end that are labelled Total, Mean, SD and the like would pass for observations."""
+    """Rows at the end that are labelled Total, Mean, SD and the like would pass for observations.
+
+    Their numbers need not show it: an average may be weighted, and a table may be too short to tell.
+    """
     titles = [next((cell.strip() for cell in cells if cell.strip()), "") for _, cells in rows]
     start = len(rows)
     while start > 0 and (_TOTAL.fullmatch(titles[start - 1]) or _STATISTIC.fullmatch(titles[start - 1])):
@@ -104,6 +108,8 @@ def _fitted(row: Row, grid: Grid, width: int, label: str) -> Row:
             if grid.sep is None
             else f"Look for a stray or missing {grid.sep!r}; --sep names the separator, --skip-footer cuts a footer"
         )
+        if grid.sep == "\t":
+            advice += f". If any run of tabs and spaces separates cells, pass {option('sep', 'space')}"
         raise InputError(
             f"{label}, row {number} has {counted(len(cells), 'cell')}, but the header has {width}. {advice}"
         )

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from analytic.errors import InputError
-from pp_bayeslin.files.tables.dates import DATE, DOUBTFUL_FROM, SHORT_YEAR, date_order, to_dates
+from pp_bayeslin.files.tables import dates as calendar
 from pp_bayeslin.files.tables.source import Dialect
 from pp_bayeslin.files.wording import option, quoted
 
@@ -23,8 +23,11 @@ _NUMBER = {
     r"(e[-+−]?[0-9]+)?|inf|infinity|nan)$"
     for mark, other in _OTHER.items()
 }
+LOOK_LIKE_DATES = "look like dates"
+#: How many cells are tried before a whole block is.
+_SAMPLE = 200
 _TRUTH = "(?i)^(true|false)$"
-_VALUE = re.compile("(?i)" + "|".join(f"(?:{p.removeprefix('(?i)')})" for p in (*_NUMBER.values(), DATE)))
+_VALUE = re.compile("(?i)" + "|".join(f"(?:{p.removeprefix('(?i)')})" for p in (*_NUMBER.values(), calendar.DATE)))
 
 
 def looks_like_value(cell: str) -> bool:
@@ -33,6 +36,10 @@ def looks_like_value(cell: str) -> bool:
 
 def _matches(cells: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(cells, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def _digits(numbers: pd.Series) -> pa.Array:
+    return pa.array([None if pd.isna(number) else f"{number:.15g}" for number in numbers], pa.string())
 
 
 def _votes(cells: pa.Array) -> dict[str, int]:
@@ -64,6 +71,16 @@ class Column:
     notes: list[str] = field(default_factory=list)
     _mark: str | None = None
     _order: str | None = None
+    _format: str | None = None
+    _shows_mark: bool = False
+
+    def read_typed(self, column: pd.Series, rows: pd.Index) -> pd.Series:
+        """A column that has its type already stands as it is, unless it holds dates as whole numbers, like 20240115."""
+        if self.kind is None and column.dtype.kind in "fiu" and (first := column.notna().to_numpy()).any():
+            if 180_000 < column.iloc[first.argmax()] < 10**14:
+                self._consider_dates(_digits(column.dropna().iloc[:_SAMPLE]), rows[first])
+            self.kind = self.kind or "number"
+        return self.read(_digits(column), rows) if self._format else column
 
     def read(self, text: pa.Array, rows: pd.Index) -> pd.Series:
         cells = pc.utf8_trim_whitespace(text)
@@ -71,12 +88,47 @@ class Column:
         cells = pc.if_else(absent, pa.scalar(None, cells.type), cells)
         if cells.null_count == len(cells):
             return pd.Series(index=rows, dtype={"text": object, "date": "datetime64[us]"}.get(self.kind or "", float))
+        if self.kind is None:
+            self._consider_dates(cells.drop_null()[:_SAMPLE], rows[cells.is_valid().to_numpy(zero_copy_only=False)])
         if self.kind in (None, "number") and (plain := self._plain_numbers(cells)) is not None:
             self._settle_plain(plain)
+            self._consider_thousands(cells, rows, ".")
             return pd.Series(plain, rows)
         self.kind = self.kind or _kind(cells.drop_null())
         convert = {"number": self._numbers, "truth": self._truths, "date": self._dates, "text": self._labels}
         return pd.Series(convert[self.kind](cells, rows), rows)
+
+    def _consider_dates(self, cells: pa.Array, rows: pd.Index) -> None:
+        """Take up a format that was asked for, or point out one that the cells seem to be in."""
+        forms = [form for form, shape in calendar.LOOKALIKES.items() if re.fullmatch(shape, cells[0].as_py(), re.I)]
+        if not forms and not self.dialect.date_formats:
+            return
+        text = pd.Series(cells.to_pylist(), dtype=object)
+        if form := calendar.format_of(text, self.dialect.date_formats, 0.5):
+            self.kind, self._format = "date", form
+        elif form := calendar.format_of(text, forms, 0.9):
+            self.notes.append(
+                f"{self._where(cells, rows, 0)} and the cells below it {LOOK_LIKE_DATES}, but were read as "
+                f"{'numbers' if looks_like_value(text[0]) else 'text'}. For dates, pass {option('dates', form)}."
+            )
+
+    def _consider_thousands(self, cells: pa.Array, rows: pd.Index, mark: str) -> None:
+        """1.200 beside 981 is more likely twelve hundred than 1.2. The first block with a mark in it decides."""
+        if self._shows_mark or self.dialect.decimal or not pc.any(pc.match_substring(cells, mark)).as_py():
+            return
+        self._shows_mark = True
+        grouped = rf"^[-+−]?(0|[1-9][0-9]{{0,2}}([{mark}][0-9]{{3}})?)$"
+        if not all(_matches(some.drop_null(), grouped).all() for some in (cells[:_SAMPLE], cells)):
+            return
+        # A workbook's own numbers are beyond doubt, and their text never ends in a spare zero.
+        marked = _matches(cells, f"[{mark}]" if self.sep or self.has_types else f"[{mark}]..0$")
+        whole = _matches(cells, "^[-+−]?[1-9][0-9]*$")
+        if marked.any() and whole.any():
+            self.notes.append(
+                f"{self._where(cells, rows, int(marked.argmax()))} was read with {mark!r} marking decimals, though it "
+                f"stands beside {quoted(cells[int(whole.argmax())].as_py())}. If {mark!r} marks thousands, take it "
+                f"out, or pass {option('decimal', _OTHER[mark])}."
+            )
 
     def _plain_numbers(self, cells: pa.Array) -> np.ndarray | None:
         """The quick way, for the usual column in which every cell is a number with a decimal point."""
@@ -117,6 +169,7 @@ class Column:
         self._require(good | _matches(cells, _NUMBER[_OTHER[mark]]), cells, rows, "a number")
         advice = f"Use one mark throughout the column, or name it with {option('decimal', _OTHER[mark])}"
         self._require(good, cells, rows, f"a number with the decimal mark {mark!r}", advice)
+        self._consider_thousands(cells, rows, mark)
         grouped = np.flatnonzero(_matches(cells, f"[{_OTHER[mark]}]"))
         if len(grouped) and not self.notes:
             self.notes.append(
@@ -150,17 +203,20 @@ class Column:
 
     def _dates(self, cells: pa.Array, rows: pd.Index) -> np.ndarray:
         text = pd.Series(cells.to_pylist(), dtype=object)
-        self._order = self._order or self.dialect.dates or date_order(text)
+        self._order = self._order or self._format or self.dialect.date_order or calendar.date_order(text)
         if self._order == "ambiguous":
             raise InputError(
                 f"{self._where(cells, rows, int(text.notna().argmax()))} is ambiguous: the day or the month may come "
                 f"first. Say which with {option('dates', 'day-first')} or --dates month-first. A year that comes "
                 "first needs four digits"
             )
-        dates = to_dates(text, self._order)
+        dates = calendar.in_format(text, self._format) if self._format else calendar.to_dates(text, self._order)
         self._require(~np.isnat(dates), cells, rows, "a date like the others")
-        if len(short := np.flatnonzero(_matches(cells, SHORT_YEAR))):
-            if len(doubtful := short[dates[short] >= DOUBTFUL_FROM]):
+        has_short_year = (
+            ~np.isnat(dates) & ("%y" in self._format) if self._format else _matches(cells, calendar.SHORT_YEAR)
+        )
+        if len(short := np.flatnonzero(has_short_year)):
+            if len(doubtful := short[dates[short] >= calendar.DOUBTFUL_FROM]):
                 where = self._where(cells, rows, doubtful[0])
                 raise InputError(f"{where} may be in this century or the last. Write the years with four digits")
             if not self.notes:
@@ -179,6 +235,6 @@ def _kind(cells: pa.Array) -> str:
     for some in (cells, cells.unique()):
         if 2 * (_matches(some, _NUMBER["."]) | _matches(some, _NUMBER[","])).sum() >= len(some):
             return "number"
-    if 2 * _matches(cells, DATE).sum() >= len(cells):
+    if 2 * _matches(cells, calendar.DATE).sum() >= len(cells):
         return "date"
     return "truth" if 2 * _matches(cells, _TRUTH).sum() > len(cells) else "text"

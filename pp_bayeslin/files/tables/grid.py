@@ -8,16 +8,16 @@ import datetime
 import io
 import re
 import warnings
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import IO, Any
+from typing import IO
 
 from analytic.errors import InputError
 from pp_bayeslin.files.tables.cells import looks_like_value
 from pp_bayeslin.files.tables.lines import Lines
+from pp_bayeslin.files.tables.separators import find_separator, split
 from pp_bayeslin.files.tables.source import Dialect, encoding_of
 from pp_bayeslin.files.wording import listing, option, quoted, suggestion
 
@@ -35,39 +35,6 @@ class Grid:
     notes: list[str]
     #: The lines that `rows` has yet to read, in a text file.
     lines: Lines | None = None
-
-
-def _split(lines: Iterable[str], sep: str) -> Any:
-    if sep == " ":
-        lines = (line.strip() + "\n" for line in lines)
-    # A quotation mark in a comment must not open a cell.
-    lines = (line.replace('"', "") if line.startswith("# ") and line.count('"') % 2 else line for line in lines)
-    return csv.reader(lines, delimiter=sep, skipinitialspace=True)
-
-
-def _separator(lines: list[str]) -> str:
-    """The separator that gives most rows one width. Commas and spaces lose ties, since cells hold them too."""
-    lines = [line for line in lines if line.strip() and not line.startswith("#")]
-    if len(lines) > 1 and not re.search("[,;\t|]", lines[0]):
-        cells = [line.strip() for line in lines[1:]]
-        if all(re.fullmatch(r"[-+]?\d+([.,]\d+)*|NA", cell) for cell in cells) and not looks_like_value(lines[0]):
-            return "\t"  # one column, whose commas are decimal marks
-
-    def agreement(sep: str) -> float:
-        try:
-            rows = list(_split(lines, sep))
-        except csv.Error:
-            return 0
-        widths = [len(row) for row in rows]
-        later = Counter(reversed(widths[len(widths) // 2 :]))
-        width = max(later, key=lambda width: (later[width], width == widths[0]), default=0)
-        if sep == " " and not any(looks_like_value(cell) for row in rows[-3:] for cell in row):
-            return 0
-        if sep == " " and width not in widths[:1] and '"' not in lines[0] and widths[0] == 1:
-            return 0  # one column of dates with times, or of labels
-        return widths.count(width) + 0.5 * (widths[0] == width - 1) if width > 1 else 0
-
-    return max("\t;,| ", key=agreement)
 
 
 def text_grid(file: IO[bytes], label: str, dialect: Dialect, stack: ExitStack) -> Grid:
@@ -89,15 +56,16 @@ def text_grid(file: IO[bytes], label: str, dialect: Dialect, stack: ExitStack) -
         raise InputError(f"{label} is not {encoding} text, an .xlsx workbook or Parquet. {advice}")
     if declared := re.fullmatch(r'"?sep=([^"\n])"?[,;\t]*\n?', head[0], re.IGNORECASE):
         head[0] = "\n"
-    sep = dialect.sep or (declared[1] if declared else _separator(head[max((dialect.header_row or 0) - 1, 0) :]))
+    sep, notes = dialect.sep or (declared[1] if declared else None), list[str]()
+    if sep is None:
+        sep = find_separator(head[max((dialect.header_row or 0) - 1, 0) :], label, notes)
 
-    source: Iterator[str] = chain(head, rest)
-    lines = Lines((line.replace("\t", " ") for line in source) if sep == " " else source, sep)
+    lines = Lines(chain(head, rest), sep)
 
     def rows() -> Iterator[Row]:
         last = 0
         try:
-            for cells in _split(lines, sep):
+            for cells in split(lines, sep):
                 # An unclosed quote swallows the rows below it, separators and all.
                 if lines.count > last + 1 and any(_holds_rows(cell, sep, len(cells)) for cell in cells):
                     raise csv.Error("a quoted cell runs over the rows below")
@@ -106,8 +74,12 @@ def text_grid(file: IO[bytes], label: str, dialect: Dialect, stack: ExitStack) -
         except csv.Error as error:
             raise InputError(f"{label}, row {last + 1}: {error}; look for an unclosed quotation mark") from None
 
-    guessed = encoding == "cp1252" and not dialect.encoding
-    return Grid(rows(), sep, [f"{label} is not UTF-8, so it was read as Windows-1252."] if guessed else [], lines)
+    if encoding == "cp1252" and not dialect.encoding:
+        notes.append(
+            f"{label} is not UTF-8, so it was read as Windows-1252. "
+            f"If its letters come out wrong, name its encoding, as with {option('encoding', 'shift_jis')}."
+        )
+    return Grid(rows(), sep, notes, lines)
 
 
 def _holds_rows(cell: str, sep: str, width: int) -> bool:

@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -14,11 +15,12 @@ import pyarrow as pa
 from analytic.errors import InputError
 from pp_bayeslin.files.opening import Source, label_of, open_bytes, peek
 from pp_bayeslin.files.tables.body import blocks, data_rows
-from pp_bayeslin.files.tables.cells import Column, decimal_mark
-from pp_bayeslin.files.tables.grid import HEAD, Grid, text_grid, workbook_grid
+from pp_bayeslin.files.tables.cells import LOOK_LIKE_DATES, Column, decimal_mark
+from pp_bayeslin.files.tables.grid import HEAD, Grid, Row, text_grid, workbook_grid
 from pp_bayeslin.files.tables.layout import find_layout, require_distinct, tidy
 from pp_bayeslin.files.tables.source import MISSING, Dialect
-from pp_bayeslin.files.wording import listing, quoted, suggestion
+from pp_bayeslin.files.tables.summaries import EDGE, Summaries
+from pp_bayeslin.files.wording import counted, listing, option, quoted, suggestion
 
 #: The cells that are held as text at one time.
 BLOCK_CELLS = 500_000
@@ -54,14 +56,27 @@ class Table(ABC):
         """Blocks of those columns, indexed by the row numbers that messages give. The `text` columns stay text."""
         self.require([*names, *text])
         readers = {name: self._column(name, "text" if name in text else None) for name in names}
-        count, marks = 0, self.dialect.missing_numbers
+        marks, summaries = self.dialect.missing_numbers, Summaries()
         for rows, cells in self._blocks(names):
-            count += len(rows)
-            read = {n: c if isinstance(c, pd.Series) else readers[n].read(c, rows) for n, c in cells.items()}
-            yield pd.DataFrame({name: _without(marks, column).array for name, column in read.items()}, index=rows)
-        if not count:
+            read = {
+                name: readers[name].read_typed(_without(marks, column), rows)
+                if isinstance(column, pd.Series)
+                else _without(marks, readers[name].read(column, rows))
+                for name, column in cells.items()
+            }
+            summaries.add(rows, [column for name, column in read.items() if name not in text])
+            yield pd.DataFrame({name: column.array for name, column in read.items()}, index=rows)
+        if not summaries.count:
             raise InputError(f"{self.label} has a header ({listing(self.columns, 5)}) but no rows of data")
         self.notes += [note for reader in readers.values() for note in reader.notes]
+        if self.dialect.skip_footer != 0 and (found := summaries.find()):
+            self.notes.append(
+                f"{self.label}, row {found.row} holds the {found.statistic} of {found.of}, so it may be a summary, "
+                f"but it was read as data. If it is one, {self._how_to_leave_out(found.from_end)}."
+            )
+
+    def _how_to_leave_out(self, from_end: int) -> str:
+        return "remove it"
 
     def _column(self, name: str, kind: str | None) -> Column:
         return Column(name, self.label, self.dialect, kind, has_types=True)
@@ -76,6 +91,7 @@ class _GridTable(Table):
         head = list(islice(grid.rows, HEAD + (dialect.header_row or 0)))
         grid.rows = chain(head, grid.rows)
         self._grid, self._file, self._size = grid, file, size
+        self._remarks: list[Row] = []
         self._layout = layout = find_layout(head, grid.sep, label, dialect, expected)
         cells = (cell for number, row in head if number >= layout.start for cell in row)
         self._mark = decimal_mark(cells) if grid.sep else "."
@@ -86,7 +102,7 @@ class _GridTable(Table):
 
     def _blocks(self, names: Sequence[str]) -> Iterator[tuple[pd.Index, dict[str, Any]]]:
         at, width = self._layout.positions, self._layout.width
-        rows = data_rows(self._grid, self._layout, self.label, self.dialect.skip_footer, self.notes)
+        rows = data_rows(self._grid, self._layout, self.label, self.dialect.skip_footer, self.notes, self._remarks)
         for numbers, flat in blocks(rows, self._block_rows):
             self._note_progress()
             yield pd.Index(numbers), {name: pa.array(flat[at[name] :: width], pa.string()) for name in names}
@@ -97,6 +113,11 @@ class _GridTable(Table):
                     self._note_progress()
                     index = pd.RangeIndex(lines.count - len(plain) + 1, lines.count + 1)
                     yield index, {name: plain[at[name]].combine_chunks() for name in names}
+
+    def _how_to_leave_out(self, from_end: int) -> str:
+        footer = from_end + len(self._remarks) + (self.dialect.skip_footer or 0)
+        cut = f", or leave out the last {counted(footer, 'row')} with {option('skip_footer', footer)}"
+        return "remove it" + cut * (from_end <= EDGE)
 
     def _note_progress(self) -> None:
         self.progress = self._file.tell() / self._size
@@ -162,6 +183,20 @@ def open_table(source: Any, dialect: Dialect, label: str = "", expected: str = "
 
     `expected` is any text that mentions the names wanted, such as a formula. It helps to tell the header from a title.
     """
+    with ExitStack() as stack:
+        table = _open(source, dialect, label, expected, stack)
+        try:
+            yield table
+        except InputError as error:
+            # Months that were read as text make a poor category, and whoever refuses it does not know why.
+            doubted = [name for name in table.columns if f"column {quoted(name)}" in str(error)]
+            for note in table.notes:
+                if LOOK_LIKE_DATES in note and any(f"column {quoted(name)}" in note for name in doubted):
+                    raise InputError(f"{str(error).rstrip('.')}. {note}") from None
+            raise
+
+
+def _open(source: Any, dialect: Dialect, label: str, expected: str, stack: ExitStack) -> Table:
     if isinstance(source, Mapping) or hasattr(source, "columns"):
         label = label or "data"
         try:
@@ -169,21 +204,19 @@ def open_table(source: Any, dialect: Dialect, label: str = "", expected: str = "
         except ValueError as error:
             raise InputError(f"{label} must hold columns of one length ({error})") from None
         # In a frame, what is missing is marked already, and 'NA' is a label.
-        yield _FrameTable(frame, label, dialect if dialect != Dialect() else Dialect(missing=()))
-        return
+        as_it_stands = dialect == Dialect(dates=dialect.date_formats)
+        return _FrameTable(frame, label, replace(dialect, missing=()) if as_it_stands else dialect)
     named = label_of(source)
     label = label or named
-    with ExitStack() as stack:
-        file = open_bytes(source, stack)
-        size, start = file.seek(0, os.SEEK_END), peek(file)
-        if start.startswith(b"\xd0\xcf\x11\xe0"):
-            raise InputError(f"{label} is an old .xls workbook, or one with a password; save it as .xlsx or CSV")
-        if start.startswith(b"PAR1") and not start[4:5].isalnum() and start[4:5] not in b",;\t _":
-            yield _ParquetTable(file, label, dialect)
-        else:
-            is_zip = start.startswith(b"PK\x03\x04")
-            grid = workbook_grid(file, label, dialect) if is_zip else text_grid(file, label, dialect, stack)
-            yield _GridTable(grid, file, size, label, dialect, expected)
+    file = open_bytes(source, stack)
+    size, start = file.seek(0, os.SEEK_END), peek(file)
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{label} is an old .xls workbook, or one with a password; save it as .xlsx or CSV")
+    if start.startswith(b"PAR1") and not start[4:5].isalnum() and start[4:5] not in b",;\t _":
+        return _ParquetTable(file, label, dialect)
+    is_zip = start.startswith(b"PK\x03\x04")
+    grid = workbook_grid(file, label, dialect) if is_zip else text_grid(file, label, dialect, stack)
+    return _GridTable(grid, file, size, label, dialect, expected)
 
 
 def read_table(
@@ -197,7 +230,7 @@ def read_table(
     sheet: str | None = None,
     header_row: int | None = None,
     skip_footer: int | None = None,
-    dates: str | None = None,
+    dates: str | Sequence[str] | None = None,
     missing: Sequence[str] = MISSING,
 ) -> pd.DataFrame:
     """Read a table as people save them: delimited text, .xlsx or Parquet, compressed or not.
@@ -218,8 +251,9 @@ def read_table(
         The row that holds the names, counted from 1; 0 if none does, which names the columns V1, V2, ...
     skip_footer : int, optional
         How many rows at the end are not data.
-    dates : {"day-first", "month-first"}, optional
-        How to read 01/02/2024.
+    dates : str or sequence of str, optional
+        "day-first" or "month-first", for 01/02/2024. A format of `strptime`, such as "%b-%y" or "%Y%m%d", makes dates
+        of the columns that are written in it.
     missing : sequence of str
         What marks a missing value, besides an empty cell.
 

@@ -2,15 +2,22 @@
 
 import codecs
 import io
+import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import IO
 
+import charset_normalizer
+
 from analytic.arrays import whole_number
 from analytic.errors import InputError
-from pp_bayeslin.files.opening import peek
+from pp_bayeslin.files.tables.dates import is_format
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
+_ORDERS = ("day-first", "month-first")
+#: A table has too few words to tell other code pages apart: left free, the library takes 'año;niño' for Big5.
+_ENCODINGS = ("utf_8", "utf_16", "cp1252")
 
 
 @dataclass(frozen=True)
@@ -23,7 +30,7 @@ class Dialect:
     sheet: str | None = None
     header_row: int | None = None
     skip_footer: int | None = None
-    dates: str | None = None
+    dates: str | Sequence[str] | None = None
     missing: tuple[str, ...] = MISSING
 
     def __post_init__(self) -> None:
@@ -34,8 +41,14 @@ class Dialect:
             raise InputError(f"sep must be one character, 'tab' or 'space', but it is {self.sep!r}")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', but it is {self.decimal!r}")
-        if self.dates not in (None, "day-first", "month-first"):
-            raise InputError(f"dates must be 'day-first' or 'month-first', but it is {self.dates!r}")
+        ways = [] if self.dates is None else self.dates if isinstance(self.dates, list | tuple) else [self.dates]
+        object.__setattr__(self, "dates", tuple(map(str, ways)))
+        for form in self.date_formats:
+            if not is_format(form):
+                raise InputError(
+                    "dates must be 'day-first', 'month-first' or a format with a year and a month, such as '%b-%y', "
+                    f"but it is {form!r}"
+                )
         for name in ("header_row", "skip_footer"):
             if getattr(self, name) is not None:
                 whole_number(getattr(self, name), name, 0, 100_000)
@@ -45,6 +58,14 @@ class Dialect:
             raise InputError(f"encoding {self.encoding!r} is not known; try utf-8, utf-16 or cp1252") from None
 
     @property
+    def date_order(self) -> str | None:
+        return next((way for way in reversed(self.dates or ()) if way in _ORDERS), None)
+
+    @property
+    def date_formats(self) -> list[str]:
+        return [way for way in self.dates or () if way not in _ORDERS]
+
+    @property
     def missing_numbers(self) -> list[float]:
         """The marks that are numbers. One such as 9,999 reads two ways, so it is matched as text alone."""
         plain = r"[-+]?[0-9]+([.,](?![0-9]{3}$)[0-9]+)?([eE][-+]?[0-9]+)?"
@@ -52,12 +73,11 @@ class Dialect:
 
 
 def encoding_of(file: IO[bytes]) -> str:
-    """The encoding that a byte-order mark names; else UTF-8 if all of the file is, and else Windows-1252."""
-    if peek(file).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    try:
-        for _ in codecs.iterdecode(iter(lambda: file.read(1 << 20), b""), "utf-8"):
-            pass
-    except UnicodeDecodeError:
-        return "utf-8" if peek(file).startswith(codecs.BOM_UTF8) else "cp1252"
-    return "utf-8"
+    """The first of `_ENCODINGS` that fits the first stretch of the file that is not ASCII."""
+    file.seek(0)
+    sample = next((block for block in iter(lambda: file.read(1 << 20), b"") if not block.isascii()), b"")
+    while sample[-1:] >= b"\x80" and (more := file.read(4)):  # so as not to end inside a character
+        sample += more
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=math.inf)
+    fitting = [match.encoding for match in matches if match.bom or not sample.startswith(codecs.BOM_UTF8)]
+    return min(fitting, key=_ENCODINGS.index, default="utf_8").replace("_", "-")

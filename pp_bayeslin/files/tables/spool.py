@@ -3,8 +3,11 @@
 import pickle
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import pandas as pd
+
+from analytic.errors import InputError
 
 #: Beyond this many bytes the rows move to a temporary file.
 IN_MEMORY = 32 << 20
@@ -19,7 +22,8 @@ class Spool:
         self._blocks: list[tuple[int, dict[str, int]]] = []
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # what a full disk did not take is no longer wanted
+            self._file.close()
 
     def append(self, block: pd.DataFrame) -> None:
         self._blocks.append((self._put(block.index), {name: self._put(block[name].array) for name in block}))
@@ -27,7 +31,14 @@ class Spool:
 
     def _put(self, value: object) -> int:
         at = self._file.seek(0, 2)
-        pickle.dump(value, self._file)
+        try:
+            pickle.dump(value, self._file)
+            self._file.flush()
+        except OSError as error:
+            raise InputError(
+                f"cannot keep the rows of {self.label} in a temporary file: {error.strerror}. "
+                "Set TMPDIR to a folder with more room"
+            ) from None
         return at
 
     def _get(self, at: int) -> object:
