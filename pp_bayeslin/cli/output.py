@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from pp_bayeslin.files.output import for_json
 from pp_bayeslin.files.wording import printable
@@ -25,22 +26,46 @@ def tell(message: str) -> None:
     print(printable(message, lines=True), file=sys.stderr, flush=True)
 
 
-def _reader_has_gone() -> None:
-    """As after `| head`. The command runs on in silence, so that its exit status is still its verdict."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+class Unfailing:
+    """A standard stream that falls silent at its first error, and keeps it. Whoever was writing carries on."""
+
+    def __init__(self, stream: TextIO | None, descriptor: int) -> None:
+        self.error: OSError | None = None
+        if stream is None:  # closed from the start, as by `>&-`
+            _discard(descriptor)
+            stream = open(descriptor, "w", closefd=False)  # noqa: SIM115
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a name in any script, on any terminal
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        self._attempt(lambda: self._stream.write(text))
+        return len(text)
+
+    def flush(self) -> None:
+        self._attempt(self._stream.flush)
+
+    def _attempt(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except OSError as error:
+            self.error = self.error or error
+            _discard(self._stream.fileno())  # or Python's own last flush would fail, and change the exit status
+
+
+def _discard(descriptor: int) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 def console(stderr: bool = False) -> Console:
     """A console that reads no markup. Output that is piped gets room for whole tables."""
     from rich.console import Console
 
-    class Quiet(Console):
-        def on_broken_pipe(self) -> None:
-            self.quiet = True
-            _reader_has_gone()
-
     piped = not (sys.stderr if stderr else sys.stdout).isatty() and "COLUMNS" not in os.environ
-    return Quiet(stderr=stderr, markup=False, emoji=False, highlight=False, width=120 if piped else None)
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=120 if piped else None)
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[object]], text: Sequence[int] = (0,)) -> Table:
@@ -104,8 +129,5 @@ def json_only() -> Iterator[None]:
             ctypes.CDLL(None).fflush(None)
         os.dup2(saved, 1)
         os.close(saved)
-    try:
-        if _pending:
-            print(json.dumps(_pending, allow_nan=False), flush=True)
-    except BrokenPipeError:
-        _reader_has_gone()
+    if _pending:
+        print(json.dumps(_pending, allow_nan=False))

@@ -1,6 +1,5 @@
 """What every command owes its caller: the right exit status, no traceback for bad input, and a clean interruption."""
 
-import io
 import os
 import signal
 import sys
@@ -8,10 +7,10 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 
 from analytic.errors import InputError
-from pp_bayeslin.cli.output import emit_json, json_only, tell
+from pp_bayeslin.cli.output import Unfailing, emit_json, json_only, tell
 
 STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 BAD_INPUT, BROKE = 2, 4
@@ -64,8 +63,14 @@ def _status(run: Callable[[], int]) -> int:
 
 
 def guarded(run: Callable[[], int], as_json: bool) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # a name in any script, on any terminal
-    with json_only() if as_json else nullcontext():
-        return _status(run)
+    out, err = Unfailing(sys.stdout, 1), Unfailing(sys.stderr, 2)
+    with redirect_stdout(out), redirect_stderr(err):
+        with json_only() if as_json else nullcontext():
+            status = _status(run)
+        out.flush()
+        # A reader that leaves, as `head` does, has what it wanted, so the status is still the verdict.
+        if out.error is not None and not isinstance(out.error, BrokenPipeError):
+            tell(f"pp-bayeslin: error: cannot write to standard output: {out.error.strerror}")
+            status = BAD_INPUT if status in STATUS.values() else status
+        err.flush()
+    return status

@@ -1,10 +1,14 @@
 import ctypes
 import os
+import re
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import redirect_stdout
 
+import pandas as pd
 import pytest
 
 from pp_bayeslin.cli import fit
@@ -12,6 +16,7 @@ from pp_bayeslin.cli.output import emit_json
 
 FIT = "fit data.csv --formula y~x"
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and libc")
+full_disk = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
 
 
 def imported_by(*words):
@@ -79,12 +84,51 @@ def test_a_sampler_cannot_swallow_ctrl_c(run, monkeypatch):
 
 
 @posix
-def test_a_closed_pipe_does_not_change_the_status(data):
+def test_closed_pipes_do_not_change_the_status(data):
     reader, writer = os.pipe()
     os.close(reader)
-    done = subprocess.run([sys.executable, "-m", "pp_bayeslin", *FIT.split()], stdout=writer, stderr=subprocess.PIPE)
+    command = [sys.executable, "-m", "pp_bayeslin", *f"{FIT}+g".split()]  # the category brings a note
+    status = subprocess.run(command, stdout=writer, stderr=writer).returncode
     os.close(writer)
-    assert (done.returncode, done.stderr) == (0, b"")
+    assert status == 0
+
+
+@full_disk
+@pytest.mark.parametrize(
+    ("line", "status", "said"),
+    [
+        ("--help >/dev/full", 2, "cannot write to standard output: No space left"),
+        ("fit --json >/dev/full", 2, "cannot write to standard output: No space left"),
+        ("fit 2>/dev/full", 2, ""),
+        ("fit --json >&- 2>&-", 2, ""),
+    ],
+)
+def test_a_stream_that_cannot_be_written_is_never_a_fail(line, status, said):
+    done = subprocess.run(["sh", "-c", f'"$0" -m pp_bayeslin {line}', sys.executable], capture_output=True, text=True)
+    assert (done.returncode, said in done.stderr, "Traceback" in done.stderr) == (status, True, False)
+
+
+@full_disk
+@pytest.mark.parametrize("flag", ["", "--json"])
+def test_a_result_that_is_lost_is_status_2(data, run, flag):
+    with open("/dev/full", "w") as full, redirect_stdout(full):
+        outcome = run(f"{FIT} {flag}")
+    assert (outcome.status, "No space left" in outcome.err) == (2, True)
+
+
+@full_disk
+def test_a_full_temporary_folder_is_named(data, run, monkeypatch):
+    monkeypatch.setattr(tempfile, "SpooledTemporaryFile", lambda size: open("/dev/full", "r+b"))  # noqa: SIM115
+    outcome = run(FIT)
+    assert (outcome.status, "TMPDIR" in outcome.err) == (2, True)
+
+
+def test_a_note_on_a_table_is_printed_and_its_advice_works(data, run):
+    data.assign(t=pd.date_range("2021-01", periods=40, freq="MS").strftime("%b-%y")).to_csv("data.csv", index=False)
+    line = "fit data.csv --formula y~t --noise-sd 1 --json"
+    advice = re.search(r"--dates \S+", run(line).err)[0]
+    outcome = run(f"{line} {advice}")
+    assert (outcome.status, "days since 2021-01-01" in outcome.err) == (0, True)
 
 
 @posix
