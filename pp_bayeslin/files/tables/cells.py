@@ -77,7 +77,7 @@ class Column:
     def read_typed(self, column: pd.Series, rows: pd.Index) -> pd.Series:
         """A column that has its type already stands as it is, unless it holds dates as whole numbers, like 20240115."""
         if self.kind is None and column.dtype.kind in "fiu" and (first := column.notna().to_numpy()).any():
-            if 180_000 < column.iloc[first.argmax()] < 10**14:
+            if 180_000 < float(column.iloc[first.argmax()]) < 10**14:
                 self._consider_dates(_digits(column.dropna().iloc[:_SAMPLE]), rows[first])
             self.kind = self.kind or "number"
         return self.read(_digits(column), rows) if self._format else column
@@ -107,9 +107,11 @@ class Column:
         if form := calendar.format_of(text, self.dialect.date_formats, 0.5):
             self.kind, self._format = "date", form
         elif form := calendar.format_of(text, forms, 0.9):
+            convert = "convert the column with pandas.to_datetime, or when the table is first read " * self.has_types
             self.notes.append(
                 f"{self._where(cells, rows, 0)} and the cells below it {LOOK_LIKE_DATES}, but were read as "
-                f"{'numbers' if looks_like_value(text[0]) else 'text'}. For dates, pass {option('dates', form)}."
+                f"{'numbers' if looks_like_value(text[0]) else 'text'}. "
+                f"For dates, {convert}pass {option('dates', form)}."
             )
 
     def _consider_thousands(self, cells: pa.Array, rows: pd.Index, mark: str) -> None:

@@ -116,7 +116,7 @@ class _GridTable(Table):
 
     def _how_to_leave_out(self, from_end: int) -> str:
         footer = from_end + len(self._remarks) + (self.dialect.skip_footer or 0)
-        cut = f", or leave out the last {counted(footer, 'row')} with {option('skip_footer', footer)}"
+        cut = f", or cut {counted(footer, 'row')} off the end with {option('skip_footer', footer)}"
         return "remove it" + cut * (from_end <= EDGE)
 
     def _note_progress(self) -> None:
