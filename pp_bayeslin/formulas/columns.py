@@ -1,20 +1,15 @@
 """The columns that a formula uses: their kinds, their gaps, and the values that its code sees."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from analytic.errors import InputError
 from pp_bayeslin.files.tables import Table
-from pp_bayeslin.files.wording import counted, listing, option, quoted
-
-#: A number with a unit, a currency, brackets or a trailing sign; or a time of day.
-_MEASUREMENT = re.compile(r"(?:[^\w\s]|\s|[A-Z]{3} )*\d[\d.,:' ]*[^\d]{0,12}\d?")
+from pp_bayeslin.files.wording import counted, option, quoted
 
 
 @dataclass(frozen=True)
@@ -22,7 +17,7 @@ class Kind:
     #: "numbers", "dates" or "text".
     holds: str
     #: For dates, the day that counts as 0.
-    origin: Any = None
+    origin: pd.Timestamp | None = None
 
 
 def kind_of(column: pd.Series) -> str:
@@ -36,14 +31,22 @@ def as_times(column: pd.Series) -> pd.Series:
     return column.dt.tz_convert(None) if column.dt.tz else column
 
 
-def as_operand(column: pd.Series, kind: Kind, raw: bool) -> pd.Series:
-    """Numbers as floats, since integers overflow silently in x**10, and dates as days."""
-    column = column.reset_index(drop=True)
-    if kind.holds == "text" or raw:
+def as_operand(column: pd.Series, kind: Kind, origin: pd.Timestamp | None) -> pd.Series:
+    """Numbers as floats, since integers overflow silently in x**10, and dates as days since the origin."""
+    if kind.holds == "text":
         return column
     if kind.holds == "dates":
-        column = as_times(column) - kind.origin
+        column = as_times(column) - origin
     return column / pd.Timedelta(days=1) if column.dtype.kind == "m" else column.astype(float)
+
+
+def require_kinds(rows: pd.DataFrame, kinds: Mapping[str, Kind], label: str) -> None:
+    for name, kind in kinds.items():
+        if kind.holds not in ("text", kind_of(rows[name])):
+            raise InputError(
+                f"{label}, row {rows.index[0]}, column {quoted(name)}: the training rows hold {kind.holds} there, "
+                f"but this is {quoted(rows[name].iloc[0])}"
+            )
 
 
 def complete_rows(
@@ -87,27 +90,3 @@ def complete_rows(
         raise InputError(f"every row of {table.label} has a missing value ({tally})")
     if dropped:
         table.notes.append(f"Dropped {dropped:,} of {total:,} rows of {table.label} for missing values ({tally}).")
-
-
-def require_labels(name: str, levels: Sequence[Any], rows: int, label: str) -> None:
-    """Refuse text that was surely meant as numbers, such as '12 kg', or that names the rows, as a category."""
-    measured = [level for level in levels if _MEASUREMENT.fullmatch(str(level))]
-    if 2 * len(measured) > len(levels) and (len(levels) > 10 or 2 * len(levels) > rows):
-        raise InputError(
-            f"{label}, column {quoted(name)} holds text that looks like numbers ({listing(measured, 3)}). Remove the "
-            "units and signs from its cells, or if they are categories, put the column in C() in the formula"
-        )
-    if len(levels) > max(20, 0.9 * rows):
-        raise InputError(
-            f"{label}, column {quoted(name)} has {len(levels):,} different texts in {rows:,} rows "
-            f"({listing(levels, 3)}), so nearly every row would get a weight of its own. Leave it out of the formula "
-            "(after '.', subtract it), or if that is meant, put it in C()"
-        )
-
-
-def lookalikes(levels: Iterable[Any]) -> list[Any]:
-    """Levels that differ only in case, spaces or a final stop."""
-    groups = defaultdict(list)
-    for level in levels:
-        groups["".join(str(level).casefold().split()).rstrip(".")].append(level)
-    return [level for group in groups.values() if len(group) > 1 for level in group]

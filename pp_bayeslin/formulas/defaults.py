@@ -1,7 +1,7 @@
 """Weakly informative proper priors, scaled to the data.
 
-The factor 2.5 and the exponential prior on the noise are rstanarm's and Bambi's (Gelman, Hill and Vehtari 2020,
-Regression and Other Stories, section 9.5).
+The factor 2.5 and the exponential prior on the noise are rstanarm's (Gelman, Hill and Vehtari 2020, Regression and
+Other Stories, section 9.5). Bambi has the same factor, but a half-Student-t prior on the noise.
 """
 
 from collections.abc import Iterable

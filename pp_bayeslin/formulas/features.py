@@ -19,10 +19,11 @@ from analytic.models.inputs import Inputs
 from analytic.precision.wide import Number
 from pp_bayeslin.files.tables import Dialect, Table, open_table
 from pp_bayeslin.files.wording import quoted
-from pp_bayeslin.formulas.columns import Kind, as_operand, complete_rows, kind_of
+from pp_bayeslin.formulas.columns import complete_rows, require_kinds
 from pp_bayeslin.formulas.factors import LearnedFactor, blaming
+from pp_bayeslin.formulas.parsing.operators import MOST_COLUMNS, Key, key_of, keys_of, too_many_columns
+from pp_bayeslin.formulas.parsing.terms import Parsed
 from pp_bayeslin.formulas.powers import exponents, with_wide_powers
-from pp_bayeslin.formulas.terms import MOST_COLUMNS, is_literal, too_many_columns
 
 #: The entries of the design that are formed at one time.
 BLOCK_ENTRIES = 2_000_000
@@ -38,58 +39,53 @@ class FormulaFeatures(FeatureMap):
     reads_tables = True
 
     def __init__(
-        self,
-        formula: str,
-        terms: Sequence[Term],
-        factors: Mapping[tuple[str, str], LearnedFactor],
-        kinds: Mapping[str, Kind],
-        sample: pd.DataFrame,
+        self, parsed: Parsed, factors: Mapping[Key, LearnedFactor], response: LearnedFactor, sample: pd.DataFrame
     ) -> None:
-        self.formula, self._factors = formula, tuple(factors.values())
-        self.columns = tuple(dict.fromkeys(name for factor in self._factors for name in factor.code.columns))
-        self._kinds = {name: kinds[name] for name in self.columns}
-        _require_narrow([[factors[key_of(f)] for f in term.factors if not is_literal(f)] for term in terms])
+        #: Kept for a later model that takes this one's posterior as its prior.
+        self.order, self.factors, self.response = parsed.terms, dict(factors), response
+        self.formula, self._factors = parsed.text, tuple(factors.values())
+        self.kinds = {name: kind for factor in self._factors for name, kind in factor.kinds.items()}
+        self.columns = tuple(self.kinds)
+        _require_narrow([[factors[key] for key in keys_of(term)] for term in parsed.terms])
         stand_ins = {key: Factor(_placeholder(i), eval_method="lookup") for i, key in enumerate(factors)}
-        plan = [Term([stand_ins.get(key_of(f), f) for f in term.factors]) for term in terms]
+        plan = [Term([stand_ins.get(key_of(f), f) for f in term.factors]) for term in parsed.terms]
         self._spec = ModelSpec(SimpleFormula(plan, _ordering="none"), output="numpy", na_action="ignore")
         self._spec = spec = self._encode(sample, "data").model_spec  # now with its contrasts worked out
         self._names = tuple(map(self._spelled, spec.column_names))
         if len(self._names) > MOST_COLUMNS:
             raise too_many_columns(len(self._names))
         if not self._names:
-            raise InputError(f"formula {quoted(formula)} has no term, so the model has no weights")
+            raise InputError(f"formula {quoted(self.formula)} has no term, so the model has no weights")
         if repeated := [name for name, count in Counter(self._names).items() if count > 1]:
             raise InputError(f"formula gives two weights the name {quoted(repeated[0])}; rename that column")
         #: The places of each term's weights.
         self.terms: dict[str, list[int]] = {}
+        self._powers: dict[int, tuple[LearnedFactor, int]] = {}
+        alone = {_placeholder(i): factor for i, factor in enumerate(self._factors)}
         for term, places in spec.term_indices.items():
-            self.terms[self._spelled(":".join(factor.expr for factor in term.factors))] = list(places)
-        self._powers: dict[int, tuple[str, int]] = {}
-        alone = {_placeholder(i): factor.code for i, factor in enumerate(self._factors)}
-        for term, places in spec.term_indices.items():
-            if len(term.factors) == 1 and (code := alone.get(term.factors[0].expr)) and (ks := exponents(code.source)):
-                self._powers |= {place: (code.columns[0], k) for place, k in zip(places, ks, strict=True) if k > 1}
+            self.terms[self._spelled(written := ":".join(factor.expr for factor in term.factors))] = list(places)
+            if (factor := alone.get(written)) and (ks := exponents(factor.code.source)):
+                self._powers |= {place: (factor, k) for place, k in zip(places, ks, strict=True) if k > 1}
+        for term, parts, _ in spec.structure:  # formulaic 1.2 squares the 2 in '0 + 2:g'
+            scale = math.prod(float(factor.expr) for factor in term.factors if factor.expr not in alone)
+            if not all(math.isclose(part.scale, scale) for part in parts):
+                raise InputError(f"formula scales a category by {scale:g}; leave the number out, and scale the prior")
         self.intercept = self.terms.get("1", [None])[0]
 
     def _spelled(self, name: str) -> str:
         return re.sub("\ue000([0-9]+)\ue001", lambda match: self._factors[int(match[1])].code.text, name)
 
     def _encode(self, rows: pd.DataFrame, label: str) -> Any:
-        values = {_placeholder(i): factor.values(rows, self._kinds, label) for i, factor in enumerate(self._factors)}
+        values = {_placeholder(i): factor.evaluate(rows, label)[1] for i, factor in enumerate(self._factors)}
         with blaming(f"formula {quoted(self.formula)}"):
             return self._spec.get_model_matrix(pd.DataFrame(index=range(len(rows))), context=values)
 
     def read(self, table: Table, drop_missing: bool = False, whole: bool = False) -> pd.DataFrame:
         """The formula's columns of another table, each of the kind that it was in training; if `whole`, all."""
-        text = [name for name, kind in self._kinds.items() if kind.holds == "text"]
-        others = [name for name in table.columns if whole and name not in self._kinds]
+        text = [name for name, kind in self.kinds.items() if kind.holds == "text"]
+        others = [name for name in table.columns if whole and name not in self.kinds]
         rows = pd.concat(complete_rows(table, self.columns, text, drop_missing, others))
-        for name, kind in self._kinds.items():
-            if kind.holds not in ("text", kind_of(rows[name])):
-                raise InputError(
-                    f"{table.label}, row {rows.index[0]}, column {quoted(name)}: the training rows hold "
-                    f"{kind.holds} there, but this is {quoted(rows[name].iloc[0])}"
-                )
+        require_kinds(rows, self.kinds, table.label)
         return rows[list(table.columns)] if whole else rows
 
     def split(self, rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
@@ -112,19 +108,21 @@ class FormulaFeatures(FeatureMap):
     def __call__(self, X: Any) -> Array:
         return self.design(self._read_frame(X, "X"), "X")
 
-    def _rows(self, inputs: Inputs) -> Callable[[slice, int], Number]:
+    def rows_of(self, inputs: Inputs) -> Callable[[slice, int], Number]:
         rows = self._read_frame(inputs.values, inputs.name)
         design = self.design(rows, inputs.name)
-        names = {name for name, _ in self._powers.values()}
-        bases = {name: as_operand(rows[name], self._kinds[name], False).to_numpy(float) for name in names}
+        bases = {f.code.columns[0]: f.operands(rows)["_use0"].to_numpy(float) for f, _ in self._powers.values()}
 
         def block(which: slice, words: int) -> Number:
             if words == 1 or not bases:
                 return design[which]
             cut = {name: base[which] for name, base in bases.items()}
-            return with_wide_powers(design[which], {i: (cut[name], k) for i, (name, k) in self._powers.items()}, words)
+            powers = {place: (cut[factor.code.columns[0]], k) for place, (factor, k) in self._powers.items()}
+            return with_wide_powers(design[which], powers, words)
 
         return block
+
+    _rows = rows_of
 
     def _read_frame(self, X: Any, label: str) -> pd.DataFrame:
         if not hasattr(X, "columns"):
@@ -142,11 +140,6 @@ class FormulaFeatures(FeatureMap):
 
     def __repr__(self) -> str:
         return f"Formula({self.formula!r})"
-
-
-def key_of(factor: Factor) -> tuple[str, str]:
-    """A column named 'log(x)' is not the logarithm of x."""
-    return factor.eval_method.value, factor.expr
 
 
 def _placeholder(place: int) -> str:

@@ -11,8 +11,9 @@ import pandas as pd
 
 from analytic import Flat, InputError, LinearModel, Normal
 from pp_bayeslin.files.tables import Dialect, open_table
-from pp_bayeslin.files.wording import suggestion
+from pp_bayeslin.files.wording import listing, quoted, suggestion
 from pp_bayeslin.formulas.defaults import default_noise, default_weights, measure
+from pp_bayeslin.formulas.features import FormulaFeatures
 from pp_bayeslin.formulas.priors import Belief, assign, parse_noise, parse_prior
 from pp_bayeslin.formulas.training import Progress, Training, train
 
@@ -49,6 +50,21 @@ def _as_prior(beliefs: Sequence[Belief]) -> Normal | Flat:
     return Normal([belief.mean for belief in beliefs], sd=[belief.sd for belief in beliefs])
 
 
+def _require_same_weights(names: Sequence[str], features: FormulaFeatures) -> None:
+    """For a prior that is the posterior of a model with no formula, of which only the weights' names are known."""
+    own = features.names()
+    places = {name: place for place, name in enumerate(own)}
+    if any(places.get(name, place) != place for place, name in enumerate(names)):
+        raise InputError(f"prior has the weights {listing(names)}, but the formula orders them {listing(own)}")
+    for factor in features.factors.values():
+        if any(factor.state.values()) or factor.has_summary or factor.origin or (factor.levels and (*names,) != own):
+            raise InputError(
+                f"prior is the posterior of a model with no formula, but {quoted(factor.code.text)} takes its meaning "
+                "from these rows, so its weights may be other ones. Fit the earlier rows with this formula too, or if "
+                "the weights are the same, pass Normal(prior.mean, cov=prior.cov)"
+            )
+
+
 @contextmanager
 def open_regression(
     formula: str,
@@ -66,11 +82,15 @@ def open_regression(
     parsed = [parse_prior(text) for text in texts] if in_words else []
     noise_sd = parse_noise(noise_sd) if isinstance(noise_sd, str) else noise_sd
     noise_is_default = noise_sd is None and not hasattr(prior, "variance_prior")
+    earlier = getattr(getattr(prior, "model", None), "features", None)
+    inherited = earlier if isinstance(earlier, FormulaFeatures) else None
     with (
         open_table(data, dialect, expected=str(formula)) as table,
-        train(formula, table, drop_missing, progress) as training,
+        train(formula, table, drop_missing, progress, inherited) as training,
     ):
         features = training.features
+        if earlier is not None and inherited is None:
+            _require_same_weights(prior.names, features)
         given = assign(parsed, features.names(), features.terms) if in_words else []
         # Even with no default to scale, this pass finds a bad row while its number in the file is known.
         blocks = training.chunks("Measuring")
@@ -96,6 +116,7 @@ def from_formula(
     prior : str, list of str, or a prior object, optional
         ``"normal(0, 10)"``, ``"flat"``, ``"normal(0, half_cauchy(1))"``, or with the name of a term or a weight,
         ``"Intercept=normal(80, 30)"``. Weights that get none have weakly informative priors scaled to the data.
+        An earlier posterior of the same terms brings its own centring, knots and levels.
     noise_sd : float, array, str or a prior on a scale, optional
         Such as 0.5 or ``"half_cauchy(2.5)"``. By default it is exponential, with the sd of y for its mean.
     drop_missing : bool
@@ -108,7 +129,8 @@ def from_formula(
     model : LinearModel
         Its features find their columns by name, and give new rows the training rows' categories and transforms.
     X : pandas.DataFrame
-        The columns that the formula uses. ``X.attrs["notes"]`` says what was dropped or assumed.
+        The columns that the formula uses. ``X.attrs["notes"]`` says what was dropped or assumed, and where the
+        formula may not mean what it seems to.
     y : pandas.Series
 
     Examples

@@ -1,10 +1,9 @@
 """Reading the training rows once, and learning a formula from them one factor at a time."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 from formulaic.parser.types import Term
 
@@ -13,11 +12,14 @@ from analytic.errors import InputError
 from pp_bayeslin.files.tables import Table
 from pp_bayeslin.files.tables.spool import Spool
 from pp_bayeslin.files.wording import listing, quoted
-from pp_bayeslin.formulas.code import Code, compile_factor
-from pp_bayeslin.formulas.columns import Kind, as_times, complete_rows, kind_of, lookalikes, require_labels
+from pp_bayeslin.formulas.categories import require_labels
+from pp_bayeslin.formulas.columns import Kind, as_times, complete_rows, kind_of, require_kinds
 from pp_bayeslin.formulas.factors import LearnedFactor, learn_factor
-from pp_bayeslin.formulas.features import FormulaFeatures, key_of
-from pp_bayeslin.formulas.terms import backtick_hint, is_literal, parse
+from pp_bayeslin.formulas.features import FormulaFeatures
+from pp_bayeslin.formulas.notes import notes_on
+from pp_bayeslin.formulas.parsing.code import Code
+from pp_bayeslin.formulas.parsing.operators import Key, key_of
+from pp_bayeslin.formulas.parsing.terms import parse
 
 #: Told what is being done, and the share of it that is done.
 Progress = Callable[[str, float], None]
@@ -28,44 +30,31 @@ class Training:
     """The training rows, which may be too many for memory, and what the formula makes of them."""
 
     features: FormulaFeatures
-    response: LearnedFactor
-    kinds: Mapping[str, Kind]
     spool: Spool
     notes: list[str]
     progress: Progress
 
+    @property
+    def _columns(self) -> list[str]:
+        return list({**self.features.response.kinds, **self.features.kinds})
+
     def chunks(self, task: str) -> Iterator[tuple[pd.DataFrame, pd.Series]]:
         """(X, y), a block at a time."""
         done = 0
-        for stored in self.spool.blocks(list(self.kinds)):
+        for stored in self.spool.blocks(self._columns):
             for rows in self.features.split(stored):
                 yield self._pair(rows)
                 done += len(rows)
                 self.progress(task, done / self.spool.rows)
 
     def whole(self) -> tuple[pd.DataFrame, pd.Series]:
-        width = len(self.kinds) + len(self.features.names())
+        width = len(self._columns) + len(self.features.names())
         require_memory((self.spool.rows, width), 3, self.spool.label, "`pp-bayeslin fit` reads it a block at a time.")
-        return self._pair(self.spool.read(list(self.kinds)))
+        return self._pair(self.spool.read(self._columns))
 
     def _pair(self, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
-        y = np.asarray(self.response.values(rows, self.kinds, self.spool.label)).reshape(len(rows))
-        return rows[list(self.features.columns)], pd.Series(y, rows.index, name=self.response.code.text)
-
-
-def _compile(formula: str, table: Table) -> tuple[Code, list[Term], dict[tuple[str, str], Code]]:
-    left, _, written = parse(formula, table.columns, [])
-    try:
-        # A misspelt name must not pass because it is only subtracted, as in 'y ~ . - idd'.
-        table.require([name for factor in written for name in compile_factor(factor, table.columns).columns])
-    except InputError as error:
-        raise InputError(f"{error}{backtick_hint(formula, table.columns)}") from None
-    response = compile_factor(left, table.columns)
-    terms = parse(formula, table.columns, [name for name in table.columns if name not in response.columns])[1]
-    factors = [factor for term in terms for factor in term.factors if not is_literal(factor)]
-    if key_of(left) in map(key_of, factors):
-        raise InputError(f"formula has the response {quoted(response.text)} on both sides of the '~'; remove one")
-    return response, terms, {key_of(factor): compile_factor(factor, table.columns) for factor in factors}
+        y = self.features.response.evaluate(rows, self.spool.label)[0][:, 0]
+        return rows[list(self.features.columns)], pd.Series(y, rows.index, name=self.features.response.code.text)
 
 
 def _store(table: Table, codes: list[Code], drop_missing: bool, spool: Spool, progress: Progress) -> dict[str, Kind]:
@@ -86,43 +75,66 @@ def _store(table: Table, codes: list[Code], drop_missing: bool, spool: Spool, pr
     return kinds
 
 
-def _learn(code: Code, kinds: Mapping[str, Kind], spool: Spool, notes: list[str]) -> LearnedFactor:
-    name, bare = code.columns[0], code.source == "_use0"
-    if bare and kinds[name].holds != "text":
-        return LearnedFactor(code)
+def _learn(code: Code, kinds: Mapping[str, Kind], spool: Spool) -> LearnedFactor:
+    factor = LearnedFactor(code, {name: kinds[name] for name in code.columns})
+    if code.is_column and kinds[code.columns[0]].holds != "text":
+        return factor
     blocks = spool.blocks(code.columns)
-    if bare or (code.uses[0].as_category and code.source.startswith("C(_use0") and code.source.count("_use") == 1):
+    if code.is_column or (code.source.startswith("C(_use0") and code.uses[0].raw and code.source.count("_use") == 1):
         blocks = (block.drop_duplicates() for block in blocks)  # a plain category needs only its distinct values
-    factor = learn_factor(code, pd.concat(blocks), kinds, spool.label)
-    if factor.levels is not None:
-        if bare:
-            require_labels(name, factor.levels, spool.rows, spool.label)
-        notes.append(f"{quoted(code.text)} is a category, with the levels {listing(factor.levels, 6)}.")
-        if alike := lookalikes(factor.levels):
-            notes.append(f"{quoted(code.text)} has levels that look alike but were kept apart: {listing(alike)}.")
+    factor = learn_factor(factor, pd.concat(blocks), spool.label)
+    if code.is_column:
+        require_labels(code.columns[0], factor.levels or (), spool.rows, spool.label)
     return factor
 
 
+def _learn_response(code: Code, kinds: Mapping[str, Kind], spool: Spool) -> LearnedFactor:
+    target = _learn(code, kinds, spool)
+    if target.levels is not None or target.width != 1:
+        found = f"the text {listing(target.levels, 3)}" if target.levels else f"{target.width} columns"
+        raise InputError(f"the response {quoted(code.text)} must be one column of numbers, but it is {found}")
+    return target
+
+
+def _as_set(terms: Sequence[Term]) -> set[frozenset[Key]]:
+    return {frozenset(map(key_of, term.factors)) for term in terms}
+
+
 @contextmanager
-def train(formula: str, table: Table, drop_missing: bool, progress: Progress | None = None) -> Iterator[Training]:
-    """Memory holds a block of rows, or the columns of one factor that has something to learn; the rest is on disk."""
+def train(
+    formula: str,
+    table: Table,
+    drop_missing: bool,
+    progress: Progress | None = None,
+    earlier: FormulaFeatures | None = None,
+) -> Iterator[Training]:
+    """Memory holds a block of rows, or the columns of one factor that has something to learn; the rest is on disk.
+
+    With the `earlier` features of a posterior that is now the prior, nothing is learnt again.
+    """
     progress = progress or (lambda task, share: None)
-    response, terms, codes = _compile(formula, table)
+    parsed = parse(formula, table)
+    if earlier and _as_set(earlier.order) != _as_set(parsed.terms):
+        raise InputError(
+            f"prior is a posterior of the formula {quoted(earlier.formula)}, whose weights are "
+            f"{listing(earlier.names())}, so it is no prior for the terms of {quoted(formula)}. Use the same terms"
+        )
     with closing(Spool(table.label)) as spool:
-        kinds = _store(table, [response, *codes.values()], drop_missing, spool, progress)
-        notes, factors = list(table.notes), {}
-        target = _learn(response, kinds, spool, [])
-        if target.levels is not None or target.width != 1:
-            found = f"the text {listing(target.levels, 3)}" if target.levels else f"{target.width} columns"
-            raise InputError(f"the response {quoted(response.text)} must be one column of numbers, but it is {found}")
-        for key, code in codes.items():
-            factors[key] = _learn(code, kinds, spool, notes)
-            progress("Learning the formula", len(factors) / len(codes))
-        counted = {use.column for code in (response, *codes.values()) for use in code.uses if not use.raw}
-        notes += [
-            f"{quoted(name)} holds dates, which count as days since {kind.origin.date().isoformat()}."
-            for name, kind in kinds.items()
-            if kind.holds == "dates" and name in counted
-        ]
-        features = FormulaFeatures(formula, terms, factors, kinds, next(spool.blocks(list(kinds))).iloc[:1])
-        yield Training(features, target, kinds, spool, notes, progress)
+        kinds = _store(table, [parsed.response, *parsed.codes.values()], drop_missing, spool, progress)
+        sample = next(spool.blocks(list(kinds))).iloc[:1]
+        if earlier and earlier.response.code.text == parsed.response.text:
+            response = earlier.response
+        else:
+            response = _learn_response(parsed.response, kinds, spool)
+        if earlier:
+            require_kinds(sample, {**response.kinds, **earlier.kinds}, table.label)
+            factors, notes = earlier.factors, ["The centring, knots, levels and first dates are those of the prior."]
+            parsed = replace(parsed, terms=earlier.order)
+        else:
+            factors, notes = {}, []
+            for key, code in parsed.codes.items():
+                factors[key] = _learn(code, kinds, spool)
+                progress("Learning the formula", len(factors) / len(parsed.codes))
+        features = FormulaFeatures(parsed, factors, response, sample)
+        notes += notes_on(parsed, factors, response, spool)
+        yield Training(features, spool, [*table.notes, *notes], progress)
