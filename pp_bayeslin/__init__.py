@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from pp_bayeslin.twins import to_pymc as to_pymc
     from pp_bayeslin.validation import Result as Result
     from pp_bayeslin.validation import validate as validate
+    from pp_bayeslin.validation import validate_sampler as validate_sampler
 else:
     _HOMES = {
         "plots": "plots",
@@ -48,6 +49,7 @@ else:
         "to_pymc": "twins",
         "Result": "validation",
         "validate": "validation",
+        "validate_sampler": "validation",
     }
     __all__ = [*analytic.__all__, *_HOMES]
     __getattr__ = on_first_use(__name__, _HOMES)

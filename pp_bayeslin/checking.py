@@ -14,6 +14,7 @@ from pp_bayeslin.samplers import Job, run_sampler
 from pp_bayeslin.twins.building import choose_form, to_predictor, to_pymc
 from pp_bayeslin.twins.rows import Rows
 from pp_bayeslin.validation import Result, validate
+from pp_bayeslin.validation.verdict import checked_sizes
 
 #: From this many rows, if they outnumber the weights, the likelihood is compressed.
 _TALL = 1000
@@ -33,6 +34,8 @@ def check(
     form: str | None = None,
     progress: bool = False,
     new_noise_sd: ArrayLike | None = None,
+    bias: float = 0.0,
+    tolerance: float = 0.3,
 ) -> Result:
     """Sample the model's twin, and judge the draws against the exact answer.
 
@@ -50,6 +53,8 @@ def check(
         How many draws in each of how many chains.
     alpha
         The most that the chance of failing a correct sampler may be.
+    bias, tolerance
+        As for `validate`.
     form, new_noise_sd
         As for `to_pymc`.
     progress
@@ -66,8 +71,8 @@ def check(
     'fail'
     """
     # Sampling is slow, so whatever can be refused is refused before it.
-    draws, chains = whole_number(draws, "draws", 4, 10**7), whole_number(chains, "chains", 1, 1000)
-    alpha = level(alpha)
+    draws, chains = whole_number(draws, "draws", 4, 10**7), whole_number(chains, "chains", 1, 100_000)
+    alpha, (tolerance, bias) = level(alpha), checked_sizes(tolerance, bias)
     sampling_seed, forward_seed = generator(seed).integers(2**30, size=2).tolist()
     rows, form = len(Rows.read(model, X, y, X_new).y), choose_form(model, form)
     if form == "marginalised" and not model.unknowns:
@@ -104,7 +109,7 @@ def check(
         values |= _forward(source, values, [*missing, *predicted], forward_seed, progress)
     else:
         answers = [exact]  # nothing can be predicted from such draws, and they fail as they are
-    result = validate(replace(run, values=values), answers, alpha)
+    result = validate(replace(run, values=values), answers, alpha, bias=bias, tolerance=tolerance)
     return replace(result, notes=(*notes, *result.notes))
 
 

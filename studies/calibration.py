@@ -1,6 +1,6 @@
 """How often the verdict fails correct draws and catches wrong ones, beside the checks in common use.
 
-    python studies/calibration.py [--runs 1000] [--real-runs 200] [--only REGEX] [--seconds LIMIT] [--out FILE]
+    python -m studies.calibration [--runs 1000] [--real-runs 200] [--only REGEX] [--seconds LIMIT] [--out FILE]
 
 Each run is appended to --out as it ends, and the same command does only what is missing. Delete that file after
 changing the validator. The tables go to standard output.
@@ -14,18 +14,19 @@ import tempfile
 import time
 import zlib
 from collections import defaultdict
-from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from calibration_cells import CORRECT, PLANTED, WRONG, schools, schools_model
 from scipy import special, stats
 
-import analytic as an
 import pp_bayeslin as pb
 from pp_bayeslin.validation.statistics.autocorrelation import autocorrelation_time, split_rhat
+from studies import calibration_cells as cells
+from studies import calibration_kinds as kinds
+from studies.calibration_real import REAL
 
-VERSION = 1
+VERSION = 2
+EVERY = cells.CORRECT | kinds.CORRECT | cells.WRONG | kinds.WRONG | cells.PLANTED | kinds.OUTSIDE | REAL
 PEERS = ("10% tolerance", "some z > 3", "KS", "R-hat > 1.01")
 
 
@@ -45,36 +46,17 @@ def peers(result):
     ]
 
 
-@cache
-def compiled(name):
-    import nutpie
-
-    if name == "regression":
-        rng = np.random.default_rng(0)
-        X = rng.normal(size=(50, 5)) + 0.7 * rng.normal(size=(50, 1))
-        model, y = an.LinearModel(prior=an.Normal(0, sd=2), noise_sd=0.5), rng.normal(X.sum(axis=1), 0.5)
-        return nutpie.compile_pymc_model(pb.to_pymc(model, X, y)), model.fit(X, y)
-    return nutpie.compile_pymc_model(pb.to_pymc(*schools_model(), form=name)), schools()
-
-
-def nuts(rng, name):
-    import nutpie
-
-    model, exact = compiled(name)
-    return nutpie.sample(model, seed=int(rng.integers(1 << 31)), chains=4, cores=1, progress_bar=False), exact
-
-
-REAL = {
-    "nutpie, 5 weights": partial(nuts, name="regression"),
-    "nutpie, eight schools, non-centred": partial(nuts, name="non_centred"),
-    "nutpie, eight schools, centred": partial(nuts, name="centred"),
-}
+def judged(made, **more):
+    """The verdict on what a cell made."""
+    draws, exact, *options = made
+    layout = "chain,draw" if isinstance(draws, np.ndarray) else None
+    return pb.validate(draws, exact, layout=layout, **(options[0] if options else {}), **more)
 
 
 def run(name, cell, index):
-    draws, exact = cell(np.random.default_rng([zlib.crc32(name.encode()), index]))
-    result = pb.validate(draws, exact, layout="chain,draw" if isinstance(draws, np.ndarray) else None)
-    outcome = {"verdict": result.verdict, "cause": next(iter(result.causes), None), "peers": peers(result)}
+    result = judged(cell(np.random.default_rng([zlib.crc32(name.encode()), index])))
+    plain = name in cells.CORRECT | cells.WRONG | cells.PLANTED or name.startswith("nutpie")
+    outcome = {"verdict": result.verdict, "causes": list(result.causes), "peers": peers(result) if plain else []}
     return {"version": VERSION, "cell": name, "run": index, **outcome}
 
 
@@ -86,17 +68,26 @@ def rate(hits, interval=False):
     return text
 
 
-def table(names, done, causes=False):
-    headings = ["Draws", "Runs", "Fail, %", "Pass, %", *(["Right cause, %"] if causes else []), *PEERS]
+def table(names, done, extra=None, with_peers=True):
+    """`extra` is a further column: its heading, and whether it counts a run of the named cell."""
+    headings = ["Draws", "Runs", "Fail, %", "Pass, %", *(extra or ())[:1], *PEERS * with_peers]
     lines = [headings, ["---"] + ["--:"] * (len(headings) - 1)]
     for name in filter(done.get, names):
         rows = list(done[name].values())
         verdicts = np.array([row["verdict"] for row in rows])
-        line = [f"`{name}`" if causes else name.replace("*", r"\*"), str(len(rows))]
+        line = [f"`{name}`" if name in cells.PLANTED else name.replace("*", r"\*"), str(len(rows))]
         line += [rate(verdicts == "fail", True), rate(verdicts == "pass")]
-        line += [rate([row["cause"] == name for row in rows], True)] if causes else []
-        lines.append(line + [rate(hits) for hits in zip(*(row["peers"] for row in rows), strict=True)])
+        line += [rate([extra[1](name, row) for row in rows], True)] if extra else []
+        lines.append(line + [rate(hits) for hits in zip(*(row["peers"] for row in rows), strict=True) if with_peers])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def right_cause(name, row):
+    return row["causes"][:1] == [name]
+
+
+def wrong_cause(name, row):
+    return row["verdict"] == "fail" and row["causes"] != ["unexplained"]
 
 
 def main():
@@ -115,7 +106,7 @@ def main():
             done[row["cell"]][row["run"]] = row
     with options.out.open("a", buffering=1) as out:
         out.write("\n")
-        for name, cell in (CORRECT | WRONG | PLANTED | REAL).items():
+        for name, cell in EVERY.items():
             if not re.search(options.only, name):
                 continue
             began = time.monotonic()
@@ -123,8 +114,20 @@ def main():
                 if index not in done[name] and time.monotonic() - start < options.seconds:
                     done[name][index] = run(name, cell, index)
                     out.write(json.dumps(done[name][index]) + "\n")
-            print(f"{name}: {len(done[name])} runs, {time.monotonic() - began:.0f} s", file=sys.stderr)
-    print(table(CORRECT, done), table(REAL, done), table(WRONG, done), table(PLANTED, done, causes=True), sep="\n")
+            print(f"{name}: {len(done[name])} runs, {time.monotonic() - began:.1f} s", file=sys.stderr)
+    for names, options in (
+        (cells.CORRECT, {}),
+        (kinds.CORRECT, {"with_peers": False}),
+        (REAL, {"with_peers": False}),
+        (cells.WRONG, {}),
+        (kinds.WRONG, {"with_peers": False}),
+        (cells.PLANTED, {"extra": ("Right cause, %", right_cause)}),
+        (kinds.OUTSIDE, {"extra": ("A cause is named, %", wrong_cause), "with_peers": False}),
+    ):
+        print(table(names, done, **options))
+    if fails := [row for name in kinds.OUTSIDE for row in done[name].values() if row["verdict"] == "fail"]:
+        named = rate([wrong_cause("", row) for row in fails], True)
+        print(f"Of {len(fails):,} fails outside the list, a cause is named in {named} %.")
 
 
 if __name__ == "__main__":

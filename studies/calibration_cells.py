@@ -239,9 +239,10 @@ PLANTED = {
         for fault in (
             *("sd_for_variance", "prior_ignored", "precision_for_covariance", "data_counted_twice", "mean_field"),
             *("independent_marginals", "f_for_y", "plug_in_predictive", "weights_permuted", "too_narrow", "too_wide"),
-            *("warmup_left_in", "stuck_chain", "copied_chains"),
+            *("warmup_left_in", "stuck_chain", "copied_chains", "scrambled"),
         )
     },
     "missing_jacobian": partial(planted, fault="missing_jacobian", answer=lambda rng: unknown_noise(6)),
+    "log_for_scale": partial(planted, fault="log_for_scale", answer=lambda rng: unknown_noise(6)),
     "funnel_neck": partial(planted, fault="funnel_neck", answer=lambda rng: schools()),
 }

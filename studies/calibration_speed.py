@@ -1,6 +1,6 @@
 """The cost of a verdict: against `az.summary` in the same run, and as the draws grow to a million.
 
-python studies/calibration_speed.py
+python -m studies.calibration_speed
 """
 
 import time
@@ -8,10 +8,10 @@ import tracemalloc
 
 import arviz as az
 import numpy as np
-from calibration_cells import gaussian
 
 import pp_bayeslin as pb
 from pp_bayeslin.compat.arviz import to_container
+from studies.calibration_cells import gaussian
 
 
 def seconds(job):

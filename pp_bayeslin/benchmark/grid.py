@@ -68,7 +68,7 @@ def bench(
     >>> board.runs[0]["verdict"]
     'pass'
     """
-    limits = {"draws": (draws, 4, 10**7), "chains": (chains, 1, 1000), "tune": (tune, 1, 10**7)}
+    limits = {"draws": (draws, 4, 10**7), "chains": (chains, 1, 100_000), "tune": (tune, 1, 10**7)}
     settings: dict[str, Any] = {name: whole_number(value, name, *span) for name, (value, *span) in limits.items()}
     alpha = level(alpha)
     if not (isinstance(time_limit, Real) and 0 < time_limit < math.inf):

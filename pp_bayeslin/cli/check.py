@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from analytic.arrays import level, whole_number
+from analytic.arrays import level, positive, whole_number
 from analytic.errors import InputError
 from pp_bayeslin.cli.model import add_json_argument, add_model_arguments, check_output, open_model, read_new_rows
 from pp_bayeslin.cli.output import console, emit_json, tell
@@ -28,6 +28,7 @@ _PROBES = 3
 #: The joint predictive is judged as a whole, which takes memory in the square of its size.
 MOST_NEW_ROWS = 2_000
 _FOR_SAMPLING = ("sampler", "draws", "chains", "form")
+_FOR_FILES = ("var", "layout", "log_weights", "weights", "log_evidence")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,23 +46,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--var", action="append", metavar="OURS=THEIRS", help="their names: w=beta, w=a,b or noise_sd=sigma; may repeat"
     )
     add("--layout", metavar="AXES", help="the order of an array's axes, such as draw,chain,weight")
+    add("--log-weights", metavar="COLUMN", help="the draws' log weights; a column such as .log_weight is found anyway")
+    add("--weights", metavar="COLUMN", help="the same, for weights that are not logarithms")
+    add("--log-evidence", nargs=2, type=float, metavar=("ESTIMATE", "SE"), help="judge this estimate with the draws")
     parser.add_argument("--predict", metavar="NEW", help="judge the predictive at these rows")
     parser.add_argument("--alpha", type=float, default=0.01, help="the chance of failing correct draws (default: 0.01)")
+    add = parser.add_argument
+    add(
+        "--bias",
+        type=float,
+        default=0.0,
+        metavar="SDS",
+        help="excuse a mean or an sd that is this far off, such as 0.02",
+    )
+    add(
+        "--tolerance",
+        type=float,
+        default=0.3,
+        metavar="SDS",
+        help="a pass must rule out errors this large (default: 0.3)",
+    )
     parser.add_argument("--report", metavar="OUT.html", help="write the verdict, with plots, as one page")
     add_json_argument(parser)
 
 
-def _variables(pairs: list[str]) -> dict[str, str | list[str]]:
-    mapping: dict[str, str | list[str]] = {}
+def _variables(pairs: list[str]) -> dict[str, str | list[str] | None]:
+    mapping: dict[str, str | list[str] | None] = {}
     for pair in pairs:
-        ours, _, theirs = (part.strip() for part in pair.partition("="))
+        ours, sign, theirs = (part.strip() for part in pair.partition("="))
         # A comma inside brackets is part of a name, as in beta[1,2].
         names = [name.strip() for name in re.split(r",(?![^\[(]*[\])])", theirs)]
-        if not ours or not all(names):
+        if not ours or not sign or (theirs and not all(names)):
             raise InputError(f"--var {pair!r} must be OURS=THEIRS, such as w=beta, w=a,b or noise_sd=sigma")
         if ours in mapping:
             raise InputError(f"--var names {ours!r} twice; for several columns, write {ours}=a,b")
-        mapping[ours] = names if len(names) > 1 else names[0]
+        mapping[ours] = names if len(names) > 1 else names[0] or None
     return mapping
 
 
@@ -73,10 +92,14 @@ def _refuse_early(args: argparse.Namespace) -> None:
     _variables(args.var or [])
     if args.files and (given := [name for name in _FOR_SAMPLING if getattr(args, name) is not None]):
         raise InputError(f"--{given[0]} is for sampling, so it cannot go with --from, which reads finished draws")
-    if not args.files and (args.var or args.layout):
-        raise InputError("--var and --layout describe files of draws, so they need --from FILE")
+    if not args.files and (given := [name for name in _FOR_FILES if getattr(args, name) is not None]):
+        flag = given[0].replace("_", "-")
+        raise InputError(f"--{flag} and its like describe files of draws, so they need --from FILE")
+    if not 0 <= args.bias < 1:
+        raise InputError(f"--bias must be at least 0 and below 1, such as 0.02 for 2% of an sd, but it is {args.bias}")
+    positive(args.tolerance, "--tolerance")
     level(args.alpha, "--alpha")
-    for name, least, most in (("draws", 4, 10**7), ("chains", 1, 1000), ("seed", 0, 10**18)):
+    for name, least, most in (("draws", 4, 10**7), ("chains", 1, 100_000), ("seed", 0, 10**18)):
         if getattr(args, name) is not None:
             whole_number(getattr(args, name), f"--{name}", least, most)
     if args.sampler is not None:
@@ -88,13 +111,12 @@ def _refuse_early(args: argparse.Namespace) -> None:
 
 
 def _judge_files(args: argparse.Namespace, exact: Any, new: pd.DataFrame | None) -> Result:
-    from pp_bayeslin.draws import read_draws
     from pp_bayeslin.validation import validate
+    from pp_bayeslin.validation.parts import read_for
 
     predictives = [] if new is None else [exact.predict_f(new), exact.predict_y(new)]
-    wanted = {name: shape for answer in (exact, *predictives) for name, shape in answer.drawable.items()}
-    names = {"w": exact.names} if "w" in wanted else None
-    draws = read_draws(args.files, wanted, var=_variables(args.var or []), layout=args.layout, names=names)
+    options = {name: getattr(args, name) for name in ("layout", "log_weights", "weights")}
+    draws = read_for(args.files, [exact, *predictives], var=_variables(args.var or []), **options)
     if args.target is None and not args.var and draws.values.keys().isdisjoint({"w", "f_new", "y_new"}):
         # The weights most likely have another name, and a pass on a scale alone would be taken for a pass on them.
         scale = next(iter(draws.values))
@@ -103,7 +125,7 @@ def _judge_files(args: argparse.Namespace, exact: Any, new: pd.DataFrame | None)
             f"or to judge the scales alone, say --var {scale}={scale}"
         )
     held = [answer for answer in (exact, *predictives) if answer.drawable.keys() & draws.values.keys()]
-    result = validate(draws, held, args.alpha)
+    result = validate(draws, held, args.alpha, bias=args.bias, tolerance=args.tolerance, log_evidence=args.log_evidence)
     if absent := [name for answer in (exact, *predictives) if answer not in held for name in answer.drawable]:
         note = f"Not judged, because the draws do not hold them: {', '.join(absent)}. Name them with --var."
         return replace(result, notes=(*result.notes, note))
@@ -123,6 +145,7 @@ def _sample(args: argparse.Namespace, exact: Any, model: Any, X: Any, y: Any, **
     from pp_bayeslin.checking import check
 
     options |= {name: getattr(args, name) for name in _FOR_SAMPLING if getattr(args, name) is not None}
+    options |= {"bias": args.bias, "tolerance": args.tolerance}
     return check(model, X, y, seed=args.seed, alpha=args.alpha, progress=console(stderr=True).is_terminal, **options)
 
 

@@ -48,12 +48,10 @@ def mcse(draws: ArrayLike, method: str = "mean") -> Array:
     return sd * _diagnose("mcse", z, method=method)
 
 
-def summary(draws: ArrayLike, names: Sequence[str] | None = None) -> pd.DataFrame:
+def diagnostics(draws: ArrayLike) -> dict[str, Array]:
     """The columns of `az.summary` that both versions share, never rounded."""
-    import pandas as pd
-
     _, mean, sd = _standardise(draws)
-    columns = {
+    return {
         "mean": mean,
         "sd": sd,
         "mcse_mean": mcse(draws),
@@ -62,7 +60,13 @@ def summary(draws: ArrayLike, names: Sequence[str] | None = None) -> pd.DataFram
         "ess_tail": ess(draws, "tail"),
         "r_hat": rhat(draws),
     }
-    return pd.DataFrame(columns, index=None if names is None else list(names))
+
+
+def summary(draws: ArrayLike, names: Sequence[str] | None = None) -> pd.DataFrame:
+    """The `diagnostics` as a table."""
+    import pandas as pd
+
+    return pd.DataFrame(diagnostics(draws), index=None if names is None else list(names))
 
 
 def to_container(

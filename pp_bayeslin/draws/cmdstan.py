@@ -24,6 +24,12 @@ def recognises(head: str) -> bool:
 def from_lines(lines: Iterable[str], origin: str) -> Run:
     """The draws after warm-up."""
     columns, table, settings, adapted = _parse(lines, origin)
+    own = [name for name in columns if not name.endswith("__")]
+    if (names := own[: len(own) // 3]) and own == [prefix + name for prefix in ("", "p_", "g_") for name in names]:
+        raise InputError(
+            f"{origin} is Stan's diagnostic file, which holds unconstrained values with their momenta and gradients. "
+            "Give the output file of the same run."
+        )
     method = settings.get("method", "sample")
     if method in ("optimize", "diagnose", "log_prob"):
         raise InputError(f"{origin} is the output of Stan's method={method}, which holds no draws. Use method=sample.")

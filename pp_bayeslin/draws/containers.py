@@ -12,10 +12,12 @@ import numpy as np
 
 from analytic.errors import InputError
 from pp_bayeslin.draws.run import UNNAMED, Run, Stored, listing
+from pp_bayeslin.draws.weights import is_weight
 
 # In order of precedence. Prior and warm-up groups hold variables of the same names, and are never read.
 GROUPS = ("posterior", "posterior_predictive", "predictions")
-_DIVERGENCES = ("diverging", "divergent__", "divergent")
+DIVERGENCES = ("diverging", "divergent__", "divergent", "is_divergent", "numerical_error")
+WARM_UP = ("tune", "tuning", "warmup", "is_warmup", "warmup__")
 
 
 def from_object(source: Any, origin: str = "draws") -> Run:
@@ -25,14 +27,44 @@ def from_object(source: Any, origin: str = "draws") -> Run:
     if hasattr(source, "get_samples") and hasattr(source, "get_extra_fields"):
         stats = source.get_extra_fields()
         samples = source.get_samples(group_by_chain=True)
-        variables = {name: replace(_stored(array, origin), ordered=True) for name, array in samples.items()}
-        return Run(origin, variables, count_divergences(stats))
+        variables = {name: replace(_stored(array, origin), ordered=True) for name, array in _named(samples).items()}
+        # NumPyro's ensemble samplers, ESS and AIES, move their chains as walkers.
+        ensemble = type(getattr(source, "sampler", None)).__module__.endswith(".ensemble")
+        return Run(origin, variables, count_divergences(stats), ensemble)
+    if hasattr(source, "logwt") and hasattr(source, "samples"):  # dynesty's results
+        note = "To judge the estimate of the evidence too, pass log_evidence=(results.logz[-1], results.logzerr[-1])."
+        return _population({UNNAMED: source.samples, "logwt": source.logwt}, origin, note)
+    if hasattr(source, "particles") and hasattr(source, "weights"):  # the state of BlackJAX's SMC
+        return _population({**_named(source.particles), "weight": source.weights}, origin)
     if hasattr(source, "data_vars") or callable(getattr(source, "groups", None)):
         return from_groups(_groups(source), origin)
     if isinstance(source, Mapping):
         nested = any(isinstance(source.get(name), Mapping) for name in (*GROUPS, "prior"))
         return from_groups(source if nested else {"posterior": source}, origin)
     return Run(origin, {UNNAMED: _stored(source, origin)})
+
+
+def _named(samples: Any) -> Mapping[str, Any]:
+    return samples if isinstance(samples, Mapping) else {UNNAMED: samples}
+
+
+def _population(arrays: Mapping[str, Any], origin: str, *notes: str) -> Run:
+    """Arrays whose first axis is the draw."""
+    held = {name: np.asarray(array)[None] for name, array in arrays.items()}
+    return Run(origin, {name: Stored(a.shape, a.view, ordered=True) for name, a in held.items()}, notes=notes)
+
+
+def ragged_chains(source: Any) -> list[Any] | None:
+    """A list of chains that differ in length, or a dict of such lists, as a source for each chain."""
+    lists = _named(source)
+    if not lists or not all(isinstance(chains, list | tuple) for chains in lists.values()):
+        return None
+    lengths = {
+        tuple(length_hint(chain) if getattr(chain, "ndim", 1) else 0 for chain in each) for each in lists.values()
+    }
+    if len(lengths) > 1 or len(set(own := lengths.pop())) < 2 or 0 in own:
+        return None
+    return [{name: chains[i] for name, chains in lists.items()} for i in range(len(own))]
 
 
 def from_groups(groups: Mapping[str, Any], origin: str) -> Run:
@@ -54,7 +86,21 @@ def from_groups(groups: Mapping[str, Any], origin: str) -> Run:
             variables[name] = stored
     attrs = getattr(groups[searched[0]], "attrs", {})
     ensemble = str(attrs.get("inference_library")) == "emcee" or "walker" in getattr(groups[searched[0]], "dims", ())
-    return Run(origin, variables, count_divergences(groups.get("sample_stats", groups[searched[0]])), ensemble)
+    stats = groups.get("sample_stats", groups[searched[0]])
+    if isinstance(stats, Mapping):
+        if "draw" in getattr(stats, "indexes", ()) and "draw" in getattr(groups[searched[0]], "indexes", ()):
+            stats = _of_draws(stats, groups[searched[0]])
+        weights = {str(key): _stored(stats[key], f"{origin}: {key!r}") for key in stats if is_weight(str(key))}
+        variables = weights | variables
+    return Run(origin, variables, count_divergences(stats, variables), ensemble)
+
+
+def _of_draws(stats: Any, posterior: Any) -> Any:
+    """The statistics of those draws that the posterior still holds, once burn-in has been cut from it."""
+    dims = [
+        dim for dim in ("chain", "draw") if all(dim in each.dims and dim in each.indexes for each in (stats, posterior))
+    ]
+    return stats.isel({dim: stats.indexes[dim].isin(posterior.indexes[dim]) for dim in dims})
 
 
 def from_walkers(shape: tuple[int, ...], load: Any, origin: str) -> Run:
@@ -82,13 +128,28 @@ def _groups(source: Any) -> dict[str, Any]:
     return {name: group(source, name) for name in source}
 
 
-def count_divergences(stats: Any) -> int | None:
-    """The divergent transitions, under any sampler's name for them; None if they are not recorded."""
-    if isinstance(stats, Mapping):
-        for name in _DIVERGENCES:
-            if name in stats and (flags := np.asarray(stats[name])).dtype.kind in "biuf":
-                return int(np.count_nonzero(flags > 0))
+def count_divergences(stats: Any, variables: Mapping[str, Stored] | None = None) -> int | None:
+    """The divergent transitions after warm-up, under any sampler's name for them; None if they are not recorded."""
+    for name in DIVERGENCES if isinstance(stats, Mapping) else ():
+        if name in stats and (diverged := flags(stats[name])) is not None:
+            for warming in (flags(stats[key]) for key in WARM_UP if key in stats):
+                if warming is not None and warming.shape == diverged.shape:
+                    diverged = diverged & ~warming
+            # A record of more iterations than there are draws begins with the warm-up.
+            shapes = [stored.shape for key, stored in (variables or {}).items() if key != name]
+            if diverged.ndim == 2 and shapes and len(shapes[0]) > 1 and shapes[0][0] == len(diverged):
+                diverged = diverged[:, -shapes[0][1] :]
+            return int(diverged.sum())
     return None
+
+
+def flags(column: Any) -> np.ndarray | None:
+    """A column of true and false, whether as numbers or as words; None if it is something else."""
+    values = np.asarray(column)
+    if values.dtype.kind in "biuf":
+        return values > 0
+    words = np.char.lower(values.astype(str))
+    return words == "true" if np.isin(words, ["true", "false"]).all() else None
 
 
 def _stored(array: Any, what: str) -> Stored:
@@ -101,7 +162,7 @@ def _stored(array: Any, what: str) -> Stored:
             lengths = [length_hint(chain, 1) for chain in array]
             raise InputError(
                 f"{what} is not rectangular: its parts have lengths {listing(lengths)}. "
-                "Chains must be of equal length, and every draw of the same size."
+                "Every draw must be of the same size, and every variable must have the same chains."
             ) from None
     return Stored(tuple(array.shape), lambda: array)
 

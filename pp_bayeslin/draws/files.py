@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from analytic.errors import InputError
 from pp_bayeslin.draws import cmdstan
-from pp_bayeslin.draws.containers import GROUPS, count_divergences, from_groups, from_walkers
+from pp_bayeslin.draws.containers import DIVERGENCES, GROUPS, WARM_UP, count_divergences, from_groups, from_walkers
 from pp_bayeslin.draws.run import UNNAMED, Run, Stored, check_size
 from pp_bayeslin.files.opening import label_of, open_bytes, peek
 
@@ -124,11 +124,20 @@ def _from_npz(file: IO[bytes], origin: str, files: ExitStack) -> Run:
     }
     if list(variables) == ["arr_0"]:  # np.savez's name for an array given without one
         return Run(origin, {UNNAMED: variables["arr_0"]})
-    divergences = None
-    if flags := variables.get("diverging"):
-        check_size(prod(flags.shape), origin)
-        divergences = count_divergences({"diverging": flags.load()})
-    return Run(origin, variables, divergences)
+    stats = {name: stored for name, stored in variables.items() if name in (*DIVERGENCES, *WARM_UP)}
+    check_size(sum(prod(stored.shape) for stored in stats.values()), origin)
+    return Run(origin, variables, count_divergences({name: stored.load() for name, stored in stats.items()}, variables))
+
+
+def _from_backends(backends: dict[str, Any], origin: str) -> Run:
+    """The groups that emcee's HDFBackend wrote. If there are several, each is a variable of the group's name."""
+    runs = {}
+    for name, group in backends.items():
+        chain, steps = group["chain"], int(group.attrs["iteration"])  # it allots its rows before it fills them
+        load = partial(_guarded, partial(chain.__getitem__, slice(steps)), origin, "HDF5")
+        runs[name] = run = from_walkers((steps, *chain.shape[1:]), load, origin)
+    named = {name: each.variables[UNNAMED] for name, each in runs.items()}
+    return replace(run, variables=named) if len(runs) > 1 else run
 
 
 def _from_netcdf(path: str, origin: str, files: ExitStack, *, classic: bool) -> Run:
@@ -139,11 +148,9 @@ def _from_netcdf(path: str, origin: str, files: ExitStack, *, classic: bool) -> 
         groups: dict[str, Any] = {}
         if not classic:
             hdf = files.enter_context(h5py.File(path, "r"))
-            if "mcmc/chain" in hdf:  # emcee's HDFBackend, which allots its rows before it fills them
-                chain, steps = hdf["mcmc/chain"], int(hdf["mcmc"].attrs["iteration"])
-                load = partial(_guarded, lambda: chain[:steps], origin, "HDF5")
-                return from_walkers((steps, *chain.shape[1:]), load, origin)
             groups = {name: None for name in hdf if isinstance(hdf[name], h5py.Group)}
+            if backends := [name for name in groups if "chain" in hdf[name] and "iteration" in hdf[name].attrs]:
+                return _from_backends({name: hdf[name] for name in backends}, origin)
 
         def opened(group: str | None) -> xr.Dataset:
             options: dict[str, Any] = {"engine": "scipy"}

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -70,37 +70,34 @@ class Catalogue:
             raise InputError(f"var names a column twice for {ours!r}: {listing(theirs)}. Name each once.")
         return Match(tuple(keys))
 
-    def sizes(self) -> dict[str, int | None]:
-        """The numbers in one draw of each variable; None where the axes are not known."""
+    def stems(self) -> dict[str, list[str]]:
+        """Each variable, with the run's names that make it up."""
         gathered = {key: stem for stem, entries in self._entries.items() for key in entries}
-        sizes: dict[str, int | None] = {}
-        for key, stored in self.run.variables.items():
-            if key in gathered:
-                sizes[gathered[key]] = len(self._entries[gathered[key]])
-            else:
-                known = stored.ordered or len(stored.shape) != 2
-                sizes[key] = prod(stored.shape[2:]) if known else None
-        return sizes
+        stems = defaultdict(list)
+        for key in self.run.variables:
+            stems[gathered.get(key, key)].append(key)
+        return stems
 
     def describe(self) -> str:
         """What there is, for a message."""
-        return listing(
-            "an unnamed array" if name == UNNAMED else name if size in (1, None) else f"{name} ({size} numbers)"
-            for name, size in self.sizes().items()
-        )
+        found = []
+        for name, keys in self.stems().items():
+            size = sum(prod(self.run.variables[key].shape[2:]) for key in keys)
+            found.append("an unnamed array" if name == UNNAMED else name if size == 1 else f"{name} ({size} numbers)")
+        return listing(found)
 
-    def suggest(self, wanted: Mapping[str, tuple[int, ...]], taken: Sequence[str] = ()) -> str | None:
-        """A `var` that would fit by size, written for Python and for the command line."""
-        spare = {name: size for name, size in self.sizes().items() if name not in taken and not name.endswith("__")}
-        for ours, shape in wanted.items():
-            size = prod(shape)
-            fitting = [name for name, held in spare.items() if held == size]
-            fitting = fitting or [name for name, held in spare.items() if held is None]
-            if fitting:
-                return f"var={{{ours!r}: {fitting[0]!r}}} (on the command line, --var {ours}={fitting[0]})"
-            if 1 < len(spare) <= 12 and sum(held or 1 for held in spare.values()) == size:
-                return f"var={{{ours!r}: {list(spare)}}} (on the command line, --var {ours}={','.join(spare)})"
-        return None
+
+def quantity(name: str) -> str:
+    """The noise's sd and its variance are one unknown."""
+    return "noise_sd" if name == "noise_var" else name
+
+
+def entry_names(key: str, shape: tuple[int, ...], labels: Sequence[str] | None) -> list[str]:
+    """What a source's user calls each number in one draw of it. Stan writes beta[1,2] as beta.1.2 in its files."""
+    if shape:
+        return [f"{key}[{label}]" for label in labels or (",".join(map(str, i)) for i in product(*map(range, shape)))]
+    found = _ENTRY.fullmatch(key)
+    return [f"{found[1]}[{found[3].replace('.', ',')}]" if found and found[3] else key]
 
 
 def reordering(what: str, theirs: Sequence[str] | None, ours: Sequence[str] | None) -> list[int] | None:

@@ -3,22 +3,21 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
-from analytic.distributions.protocol import Array
+from analytic.distributions.protocol import Array, Exact
 from analytic.errors import InputError
 from pp_bayeslin.draws import resolution
-from pp_bayeslin.draws.axes import Layout, Shape, settle
-from pp_bayeslin.draws.containers import from_object
-from pp_bayeslin.draws.naming import Catalogue, Match, reordering
-from pp_bayeslin.draws.run import UNNAMED, Run, Stored, check_size, listing
-
-Var = Mapping[str, str | Sequence[str]]
+from pp_bayeslin.draws.axes import Layout, Shape
+from pp_bayeslin.draws.choosing import Choice, Request, Var, choose
+from pp_bayeslin.draws.containers import from_object, ragged_chains
+from pp_bayeslin.draws.run import Run, Stored, check_size, listing
+from pp_bayeslin.draws.weights import Weights, read_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +36,12 @@ class Draws:
         Whether the chains are walkers that interact.
     notes : tuple of str
         What the reader did that a user should know, such as leaving out warm-up.
+    log_weights : ndarray or None
+        Of shape (chain, draw), if the draws are weighted.
+    lengths : tuple of int or None
+        The lengths of the chains, if they differ. The arrays then hold the chains end to end, as one.
+    names : mapping of str to tuple of str
+        What the source calls the entries of a variable, where it has its own names or indices for them.
     """
 
     values: Mapping[str, Array]
@@ -44,17 +49,9 @@ class Draws:
     resolution: float = 2.0**-53
     ensemble: bool = False
     notes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class _Choice:
-    """How one variable is to be read from one run."""
-
-    what: str
-    pieces: list[Stored]
-    layouts: list[Layout]
-    shape: Shape
-    order: list[int] | None
+    log_weights: Array | None = None
+    lengths: tuple[int, ...] | None = None
+    names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 def read_draws(
@@ -64,6 +61,9 @@ def read_draws(
     var: Var | None = None,
     layout: str | Sequence[str] | None = None,
     names: Mapping[str, Sequence[str]] | None = None,
+    log_weights: Weights = None,
+    weights: Weights = None,
+    answers: Sequence[Exact] = (),
 ) -> Draws:
     """Read those of the wanted variables that a source holds.
 
@@ -71,16 +71,22 @@ def read_draws(
     ----------
     source
         An InferenceData, DataTree, Dataset or DataFrame; an array or a dict of arrays; a sampler object of emcee,
-        NumPyro or CmdStanPy; or one or more paths of netCDF, CmdStan CSV, .npy, .npz or table files.
+        NumPyro or CmdStanPy, or dynesty's results; or paths of netCDF, CmdStan CSV, .npy, .npz or table files.
     wanted : mapping of str to tuple
         Each variable's name and shape: an exact answer's ``drawable``. A bare array is taken for the first.
     var : mapping, optional
         Our name to theirs, ``{"w": "beta"}``, or to several that are joined in order, ``{"w": ["alpha", "beta"]}``.
+        None leaves a variable out.
     layout : str, optional
         The order of the axes of unlabelled arrays, such as ``"draw,chain,weight"``; ``walker`` in place of ``chain``
         marks an ensemble. Without it they are (chain, draw, ...) or (draw, ...), and a doubtful shape is refused.
     names : mapping of str to sequence of str, optional
         The labels of each variable's entries. Labelled draws are put in this order, and columns so named are found.
+    log_weights, weights : array_like or str, optional
+        One for each draw, in the draws' own leading shape, or the name of a column. One of the usual names is found.
+    answers : sequence, optional
+        The exact answers that the draws are for. Each may then have its own number of draws, and a variable that one
+        of them lacks is looked for under other names.
 
     Returns
     -------
@@ -99,24 +105,35 @@ def read_draws(
     >>> read_draws(run, {"w": (3,)}, var={"w": ["alpha", "beta"]}).values["w"].shape
     (4, 100, 3)
     """
-    var = _checked(var, wanted)
     stated = None if layout is None else Layout.parse(layout)
+    request = Request(wanted, _checked(var, wanted), stated, names or {}, answers)
+    if log_weights is not None and weights is not None:
+        raise InputError("Give log_weights or weights, not both.")
     with ExitStack() as files:
         runs = _open(source, files)
         notes = [note for run in runs for note in run.notes]
-        choices = [_choose(run, wanted, var, stated, names or {}, notes) for run in runs]
+        choices = [choose(run, request, notes) for run in runs]
         _check_alike(runs, choices)
         check_size(sum(prod(c.shape) for chosen in choices for c in chosen.values()), listing(r.origin for r in runs))
+        logs = _log_weights(runs, choices, weights if log_weights is None else log_weights, weights is None, notes)
         values, coarsest = {}, max(run.resolution for run in runs)
         for name in choices[0]:
             arrays, roundings = zip(*(_load(chosen[name]) for chosen in choices), strict=True)
-            values[name] = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-            values[name].flags.writeable = False
-            coarsest = max(coarsest, *roundings)
+            values[name], coarsest = _joined(arrays), max(coarsest, *roundings)
+    sizes = [next(iter(chosen.values())).shape for chosen in choices]
+    lengths = tuple(n for run, size in zip(runs, sizes, strict=True) for n in run.lengths or [size[1]] * size[0])
+    if unequal := len(set(lengths)) > 1:
+        notes.append(f"The chains differ in length, from {min(lengths):,} to {max(lengths):,} draws; all are used.")
     counts = [run.divergences for run in runs if run.divergences is not None]
-    ensemble = any(run.ensemble for run in runs) or bool(stated and stated.ensemble)
     return Draws(
-        MappingProxyType(values), sum(counts) if counts else None, coarsest, ensemble, tuple(dict.fromkeys(notes))
+        MappingProxyType(values),
+        sum(counts) if counts else None,
+        coarsest,
+        any(run.ensemble for run in runs) or bool(stated and stated.ensemble),
+        tuple(dict.fromkeys(notes)),
+        logs,
+        lengths if unequal else None,
+        MappingProxyType({name: choice.names for name, choice in choices[0].items() if choice.names}),
     )
 
 
@@ -133,15 +150,18 @@ def _checked(var: Var | None, wanted: Mapping[str, Shape]) -> Var:
                 f"var maps {ours!r}, but the exact answer has only {listing(wanted)}. "
                 f"Its name goes first and the sampler's second, as in var={{{next(iter(wanted))!r}: 'beta'}}."
             )
-        if not (isinstance(theirs, Sequence) and theirs and all(isinstance(name, str) for name in theirs)):
+        named = isinstance(theirs, Sequence) and theirs and all(isinstance(name, str) for name in theirs)
+        if not (named or theirs is None):
             raise InputError(f"var[{ours!r}] must be a name or a list of names; got {theirs!r}.")
     return var
 
 
 def _open(source: Any, files: ExitStack) -> list[Run]:
     if isinstance(source, Draws):
-        held = {name: Stored(a.shape, a.view, ordered=True) for name, a in source.values.items()}
-        return [Run("draws", held, source.divergences, source.ensemble, source.resolution, source.notes)]
+        arrays = {**source.values, **({} if source.log_weights is None else {"log_weight": source.log_weights})}
+        held = {name: Stored(a.shape, a.view, ordered=True, names=source.names.get(name)) for name, a in arrays.items()}
+        facts = source.divergences, source.ensemble, source.resolution, source.notes, source.lengths
+        return [Run("draws", held, *facts)]
     if type(source).__module__.startswith("cmdstanpy."):
         # Version 1 keeps a fit's files in its runset. In version 2, a fit that is not MCMC has a single one.
         fit = getattr(source, "runset", source)
@@ -156,6 +176,8 @@ def _open(source: Any, files: ExitStack) -> list[Run]:
         return [from_frame(source, "draws")]
     if isinstance(source, list | tuple) and source and all(_is_run(item) for item in source):
         return [run for item in source for run in _open(item, files)]
+    if chains := ragged_chains(source):
+        return [from_object(chain) for chain in chains]
     if not (isinstance(source, Mapping | list | tuple) or any(hasattr(source, mark) for mark in _MARKS)):
         raise InputError(
             f"draws is of type {type(source).__name__}. Give an InferenceData or DataTree, an array of shape "
@@ -164,85 +186,54 @@ def _open(source: Any, files: ExitStack) -> list[Run]:
     return [from_object(source)]
 
 
-_MARKS = ("shape", "data_vars", "get_chain", "get_samples")
+_MARKS = ("shape", "data_vars", "get_chain", "get_samples", "logwt", "particles")
 
 
 def _is_run(item: Any) -> bool:
-    return isinstance(item, str | os.PathLike | Mapping) or hasattr(item, "columns")
+    return isinstance(item, str | os.PathLike | Mapping) or hasattr(item, "columns") or hasattr(item, "logwt")
 
 
-def _choose(
-    run: Run,
-    wanted: Mapping[str, Shape],
-    var: Var,
-    stated: Layout | None,
-    names: Mapping[str, Sequence[str]],
-    notes: list[str],
-) -> dict[str, _Choice]:
-    catalogue = Catalogue(run)
-    chosen: dict[str, _Choice] = {}
-    taken: list[str] = []
-    for name, own in wanted.items():
-        labels = names.get(name)
-        match = catalogue.mapped(name, var[name]) if name in var else catalogue.find(name)
-        if name not in var and labels and all(label in run.variables for label in labels):
-            # A weight may itself be called "w", so a full set of labels comes before the variable's name.
-            match = Match(tuple(labels)) if match is None or name in labels else match
-        if match is None and UNNAMED in run.variables and name == next(iter(wanted)):
-            match = Match((UNNAMED,), run.variables[UNNAMED].labels)
-        if match is None:
-            continue
-        theirs = var.get(name, name)
-        what = run.origin if match.keys == (UNNAMED,) else f"{run.origin}: {theirs!r}"
-        if match.grid and len(match.grid) > 1 and prod(own) not in match.grid and match.grid != tuple(own):
-            raise InputError(f"{what} has shape {match.grid} in each draw, but the exact answer has shape {own}.")
-        pieces = [run.variables[key] for key in match.keys]
-        layouts, sampled = settle(what, pieces, own, stated)
-        order = reordering(what, match.labels, labels)
-        if order:
-            notes.append(f"The entries of {name} were labelled in another order, and have been matched by name.")
-        elif match.labels and labels and tuple(labels) not in (match.labels, _numbered(name, len(labels))):
-            pairs = (f"{a} as {b}" for a, b in zip(match.labels, labels, strict=False) if a != b)
-            notes.append(f"The entries of {name} have other labels, and were matched by position: {listing(pairs, 4)}.")
-        notes += [piece.note for piece in pieces if piece.note]
-        taken += [*match.keys, *([theirs] if isinstance(theirs, str) else theirs)]
-        chosen[name] = _Choice(what, pieces, layouts, (*sampled, *own), order)
-    if not chosen:
-        example = catalogue.suggest(wanted) or f"var={{{next(iter(wanted))!r}: ['a', 'b']}}, which joins several"
-        raise InputError(
-            f"{run.origin} holds no variable named {' or '.join(wanted)}. Found {catalogue.describe()}. "
-            f"Say which to use, for example {example}."
-        )
-    # A scale is drawn either as an sd or as a variance, so the other is not missing.
-    stems = {name.removesuffix("_sd").removesuffix("_var") for name in chosen}
-    missing = {name: own for name, own in wanted.items() if name.removesuffix("_sd").removesuffix("_var") not in stems}
-    if remedy := catalogue.suggest(missing, [*taken, UNNAMED]):
-        notes.append(f"No {' or '.join(missing)} was found. If it has another name, map it, for example {remedy}.")
-    return chosen
-
-
-def _numbered(name: str, count: int) -> tuple[str, ...]:
-    """The labels of an exact answer that was given no names."""
-    return tuple(f"{name}[{i}]" for i in range(count))
-
-
-def _check_alike(runs: Sequence[Run], choices: Sequence[Mapping[str, _Choice]]) -> None:
+def _check_alike(runs: Sequence[Run], choices: Sequence[Mapping[str, Choice]]) -> None:
     for run, chosen in zip(runs, choices, strict=True):
         if chosen.keys() != choices[0].keys():
             raise InputError(
                 f"{runs[0].origin} holds {listing(choices[0])}, but {run.origin} holds {listing(chosen)}. "
                 "Files read together must be chains of the same model."
             )
-        if len({choice.shape[:2] for choice in chosen.values()}) > 1:
-            found = listing(f"{name} has {c.shape[0]} × {c.shape[1]}" for name, c in chosen.items())
-            raise InputError(f"{run.origin}: the variables differ in chains × draws: {found}. Give the same of each.")
-    lengths = [next(iter(chosen.values())).shape[1] for chosen in choices]
-    if len(set(lengths)) > 1:
-        found = "; ".join(f"{run.origin} has {length:,} draws" for run, length in zip(runs, lengths, strict=True))
-        raise InputError(f"The chains are of unequal length: {found}. Leave out the unfinished ones, or rerun them.")
 
 
-def _load(choice: _Choice) -> tuple[Array, float]:
+def _log_weights(
+    runs: Sequence[Run], choices: Sequence[Mapping[str, Choice]], given: Any, logs: bool, notes: list[str]
+) -> Array | None:
+    if len(runs) == 1 or given is None or isinstance(given, str):
+        given = [given] * len(runs)
+    elif not hasattr(given, "__len__") or len(given) != len(runs):
+        raise InputError(f"The draws come in {len(runs)} parts, so give a list of {len(runs)} arrays of weights.")
+    found = []
+    for run, chosen, own in zip(runs, choices, given, strict=True):
+        first, taken = next(iter(chosen.values())), {key for choice in chosen.values() for key in choice.keys}
+        values, note = read_weights(run, taken, first.layouts[0], first.shape[:2], own, logs=logs)
+        if values is not None:
+            if thinned := [name for name, choice in chosen.items() if choice.shape[:2] != values.shape]:
+                raise InputError(f"{run.origin}: {thinned[0]} does not have one draw for each weight. Judge it apart.")
+            found.append(values)
+            notes += [note] if note and not any("were weighted" in earlier for earlier in notes) else []
+    if 0 < len(found) < len(runs):
+        raise InputError(f"Only {len(found)} of {listing(run.origin for run in runs)} hold weights. Give all, or none.")
+    return _joined(found) if found else None
+
+
+def _joined(arrays: Sequence[Array]) -> Array:
+    """Chains side by side, or end to end if they differ in length."""
+    if len({array.shape[1] for array in arrays}) > 1:
+        joined = np.concatenate([array.reshape(1, -1, *array.shape[2:]) for array in arrays], axis=1)
+    else:
+        joined = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+    joined.flags.writeable = False
+    return joined
+
+
+def _load(choice: Choice) -> tuple[Array, float]:
     """A copy of the numbers, so that the caller's arrays and the result cannot change one another."""
     values = np.empty((*choice.shape[:2], prod(choice.shape[2:])))
     rounding, start = 0.0, 0

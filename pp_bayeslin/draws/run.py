@@ -6,6 +6,7 @@ from functools import partial
 
 from numpy.typing import ArrayLike
 
+from analytic.arrays import Indices
 from analytic.errors import InputError
 from pp_bayeslin.files import wording
 
@@ -28,6 +29,7 @@ class Stored:
     ordered: bool = False  # the source itself says that the first two axes are chain and draw
     labels: tuple[str, ...] | None = None  # of a vector's entries
     note: str | None = None  # for the user, if this variable is chosen
+    names: tuple[str, ...] | None = None  # what an earlier source called the entries
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Run:
     ensemble: bool = False
     resolution: float = 0.0  # where the source states its own precision
     notes: tuple[str, ...] = ()
+    lengths: tuple[int, ...] | None = None  # of chains that differ in length, and are held end to end as one
+    rows: Indices | None = None  # where each (chain, draw) stands in a table
 
 
 def check_size(numbers: int, origin: str) -> None:

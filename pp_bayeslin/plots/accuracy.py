@@ -95,6 +95,7 @@ def convergence(result: Result, *, ax: Axes | None = None) -> Axes:
     """
     every = coordinates(result)
     chains, length = every[0].draws.shape
+    every = [coordinate for coordinate in every if coordinate.draws.shape == (chains, length)]  # not thinned ones
     if length < 2:
         raise InputError("result has one draw in each chain, so there is no growth to show. Sample for longer.")
     ends = np.unique(np.geomspace(max(2, min(length // 10, -(-20 // chains))), length, 60).round().astype(int))

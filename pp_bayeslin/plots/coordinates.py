@@ -59,10 +59,10 @@ class Coordinate:
 
 
 def parts_of(result: Result) -> tuple[Part, ...]:
-    """The exact distributions with their draws."""
+    """The exact distributions with their draws; weighted ones are resampled."""
     if not hasattr(result, "parts"):
         raise InputError(f"result is of type {type(result).__name__}; give what validate(draws, exact) returns.")
-    return result.parts
+    return tuple(part.unweighted for part in result.parts)
 
 
 def varying(exact: Distribution) -> np.ndarray:
@@ -76,7 +76,7 @@ def coordinates(result: Result) -> list[Coordinate]:
     for part in parts_of(result):
         if part not in _KNOWN:
             _KNOWN[part] = _split(part.distribution, part.draws)
-    found = [coordinate for part in result.parts for coordinate in _KNOWN[part]]
+    found = [coordinate for part in parts_of(result) for coordinate in _KNOWN[part]]
     if not found:
         raise InputError("result has nothing to plot: the exact answer fixes every coordinate.")
     return found

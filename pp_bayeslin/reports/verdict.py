@@ -52,12 +52,11 @@ def write_report(result: Result, path: str | os.PathLike[str], *, title: str = "
     if not isinstance(result, Result):
         raise InputError(f"result is of type {type(result).__name__}; give what validate(draws, exact) returns.")
     check_writable(path)
-    table = result.summary
-    error = np.fmax(table["z_mean"].abs(), table["z_sd"].abs()).fillna(0).where(np.isfinite(table["mean"]), np.inf)
-    worst = np.argsort(-error.to_numpy(), kind="stable")
+    table = result.rows
+    worst = np.argsort([-row.error for row in table], kind="stable")
 
     def rows(positions: np.ndarray) -> list[list[str]]:
-        return [[str(row.Index), *display.cells(row)[1:]] for row in table.iloc[positions].itertuples()]
+        return [[table[i].label, *display.cells(table[i])[1:]] for i in positions]
 
     long = len(table) > 2 * _FIRST_ROWS
     page = render(
@@ -77,13 +76,18 @@ def write_report(result: Result, path: str | os.PathLike[str], *, title: str = "
 
 
 def _facts(result: Result) -> Iterator[tuple[str, str]]:
-    chains, length = result.parts[0].draws.shape[:2]
-    yield "Chains × draws", f"{chains:,} × {length:,}"
+    yield "Chains × draws", result.parts[0].extent
     yield "False-alarm rate (alpha)", f"{result.alpha:g}"
     if math.isfinite(result.detectable_mean_error):
         yield "Would catch a mean off by", f"{result.detectable_mean_error:.2g} sd"
     if math.isfinite(result.detectable_sd_error):
-        yield "Would catch an sd off by", f"{float(f'{100 * result.detectable_sd_error:.2g}'):g}%"
+        yield "Would catch an sd off by", display.percent(result.detectable_sd_error)
+    if math.isfinite(result.mean_error[1]):
+        yield from zip(
+            ("Largest error in a mean", "Largest error in an sd"), display.largest_errors(result), strict=True
+        )
+    if result.bias:
+        yield "Bias excused", f"{result.bias:g}"
     if result.draws_needed is not None:
         yield "Draws needed, about", f"{result.draws_needed:,}"
     if result.divergences is not None:
@@ -96,9 +100,10 @@ def _sections(result: Result) -> Iterator[_Section]:
     if not count:
         return
     which = f" These are the {panels} coordinates furthest off, of {count:,}." if count > panels else ""
+    resampled = "" if result.pareto_k is None else " Here and below, the draws are resampled by their weights."
     yield _Section(
         "Marginals",
-        "Histograms of the draws under the exact densities." + which,
+        "Histograms of the draws under the exact densities." + which + resampled,
         picture(lambda axes: plots.marginals(result, ax=axes), panels),
     )
     if pairs := min(sum(math.comb(n, 2) for n in counts), _PAIRS):

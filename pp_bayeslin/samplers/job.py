@@ -57,6 +57,8 @@ class Output:
     seconds, evaluations, gradients
         The cost so far at each draw; or one total, if a part of the draws cannot be had for a part of the cost.
         Evaluations are of the density, with or without its gradient. A count that is not known is None.
+    ordered
+        Whether the arrays are known to be (chain, draw, ...).
     """
 
     draws: Any
@@ -67,6 +69,7 @@ class Output:
     divergences: int | None = None
     ensemble: bool = False
     notes: tuple[str, ...] = ()
+    ordered: bool = False
 
 
 def running_total(costs: ArrayLike, draws: int) -> Array:

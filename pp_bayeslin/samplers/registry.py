@@ -60,8 +60,15 @@ def load_sampler(sampler: Sampler) -> Callable[[Task], Output]:
     """The sampler as a function of a task, with its libraries imported."""
     require_sampler(sampler)
     if callable(sampler) or sampler not in SAMPLERS:
-        return partial(user.run, sampler if callable(sampler) else user.find(sampler))
-    return getattr(import_module(f"{__package__}.{SAMPLERS[sampler].module}"), sampler)
+        return partial(_run, partial(user.run, sampler if callable(sampler) else user.find(sampler)))
+    return partial(_run, getattr(import_module(f"{__package__}.{SAMPLERS[sampler].module}"), sampler))
+
+
+def _run(function: Callable[[Task], Output], task: Task) -> Output:
+    """Arrays that begin with the chains and draws that were asked for are known to be in that order."""
+    output = function(task)
+    arrays = output.draws.values() if isinstance(output.draws, dict) else [None]
+    return replace(output, ordered=all(getattr(x, "shape", ())[:2] == (task.chains, task.draws) for x in arrays))
 
 
 def quietly(progress: bool) -> AbstractContextManager[Any]:
@@ -74,10 +81,12 @@ def quietly(progress: bool) -> AbstractContextManager[Any]:
 
 
 def read_output(
-    output: Output, wanted: Mapping[str, tuple[int, ...]], names: Mapping[str, tuple[str, ...]] | None = None
+    output: Output,
+    wanted: Mapping[str, tuple[int, ...]],
+    names: Mapping[str, tuple[str, ...]] | None = None,
 ) -> Draws:
     """The draws of those `wanted` variables that the sampler gave; `names` labels the entries of vectors."""
-    layout = "chain,draw" if output.ensemble else None  # walkers may outnumber the draws
+    layout = "chain,draw" if output.ensemble or output.ordered else None  # chains may outnumber the draws
     draws = read_draws(output.draws, wanted, names=names, layout=layout)
     return replace(
         draws,

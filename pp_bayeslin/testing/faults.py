@@ -91,6 +91,20 @@ def weights_permuted(exact: Exact, size: Size, rng: Generator) -> Array:
     return np.concatenate([x[..., 1::-1], x[..., 2:]], axis=2)
 
 
+@_fault("two or more coordinates")
+def scrambled(exact: Exact, size: Size, rng: Generator) -> Array:
+    """Reshapes an array of shape (weight, chain, draw), where it should move the first axis last."""
+    x = _right(exact, size, rng)
+    return np.moveaxis(x, 2, 0).reshape(x.shape)
+
+
+@_fault("a posterior with an unknown scale")
+def log_for_scale(exact: Exact, size: Size, rng: Generator) -> Array:
+    """Returns the last scale as it was sampled, as its logarithm."""
+    x = _right(exact, size, rng)
+    return np.concatenate([x[..., :-1], np.log(x[..., -1:])], axis=2)
+
+
 @_fault("any answer")
 def too_narrow(exact: Exact, size: Size, rng: Generator) -> Array:
     """Has every sd 5% low, as Stan 2.10 did."""

@@ -6,6 +6,7 @@
 from pp_bayeslin.validation.causes.codes import CAUSES
 from pp_bayeslin.validation.parts import Part
 from pp_bayeslin.validation.result import Result
+from pp_bayeslin.validation.sequential import validate_sampler
 from pp_bayeslin.validation.verdict import validate
 
-__all__ = ["CAUSES", "Part", "Result", "validate"]
+__all__ = ["CAUSES", "Part", "Result", "validate", "validate_sampler"]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 import textwrap
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from pp_bayeslin.files.wording import printable
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rich.console import RenderResult
 
     from pp_bayeslin.validation.result import Result
+    from pp_bayeslin.validation.table import Row
 
 _COLOURS = {"pass": "#1a7f37", "fail": "#cf222e", "inconclusive": "#9a6700"}
 HEADINGS = ["", "exact mean", "mean", "z", "exact sd", "sd", "z", "exact 95%", "95%", "ESS", "R-hat"]
@@ -68,33 +69,49 @@ def _headline(result: Result) -> str:
 
 
 def _paragraphs(result: Result) -> list[str]:
-    chains, length = result.parts[0].draws.shape[:2]
-    power = f"{chains} × {length:,} draws, alpha = {result.alpha:g}. "
+    power = (
+        f"{result.parts[0].extent} draws, alpha = {result.alpha:g}"
+        + f", bias = {result.bias:g}" * bool(result.bias)
+        + ". "
+    )
     mean, sd = result.detectable_mean_error, result.detectable_sd_error
     if math.isfinite(sd):
-        percent = float(f"{100 * sd:.2g}")
-        power += f"Nine times in ten, such a run catches a mean {mean:.2g} sd off or an sd {percent:g}% off."
+        power += f"Nine times in ten, such a run catches a mean {mean:.2g} sd off or an sd {percent(sd)} off."
     else:
         power += "Such a run can be relied on to catch only gross errors."
+    if math.isfinite(result.mean_error[1]):
+        power += " The largest error is {} in a mean, and {} in an sd.".format(*largest_errors(result))
     notes = [f"Note: {note}" for note in result.notes if note not in result.explanation]
     return [printable(text) for text in (result.explanation, power, *notes)]
 
 
+def percent(share: float) -> str:
+    return f"{float(f'{100 * share:.2g}'):g}%"
+
+
+def largest_errors(result: Result) -> tuple[str, str]:
+    """The intervals for the largest error in a mean and in an sd, in words."""
+    (low, high), sds = (float(f"{each:.2g}") for each in result.mean_error), result.sd_error
+    mean = f"{low:g} to {high:g} sd" if low else f"at most {high:g} sd"
+    return mean, f"{percent(sds[0])} to {percent(sds[1])}" if sds[0] else f"at most {percent(sds[1])}"
+
+
 def _rows(result: Result) -> tuple[list[list[str]], str]:
     """The table's cells, with only the worst rows of a long variable, and its caption."""
-    table = result.summary
-    error = np.fmax(table["z_mean"].abs(), table["z_sd"].abs()).fillna(0).to_numpy()
-    shown = np.zeros(len(table), bool)
-    for variable in table["variable"].unique():
-        where = np.flatnonzero(table["variable"] == variable)
-        shown[where[np.argsort(-error[where], kind="stable")[:_MOST_ROWS]]] = True
+    table = result.rows
+    kept: list[int] = []
+    counts: Counter[str] = Counter()
+    for i in sorted(range(len(table)), key=lambda i: -table[i].error):
+        counts[table[i].variable] += 1
+        if counts[table[i].variable] <= _MOST_ROWS and len(kept) < 4 * _MOST_ROWS:
+            kept.append(i)
     caption = "z is the error in Monte Carlo standard errors; ESS is the smaller of bulk and tail."
-    if not shown.all():
-        caption += f" These are the {shown.sum()} rows with the largest errors, of {len(table):,}."
-    return [HEADINGS, *map(cells, table[shown].itertuples())], caption
+    if len(kept) < len(table):
+        caption += f" These are the {len(kept)} rows with the largest errors, of {len(table):,}."
+    return [HEADINGS, *(cells(table[i]) for i in sorted(kept))], caption
 
 
-def cells(row: Any) -> list[str]:
+def cells(row: Row) -> list[str]:
     """One row of the summary, as text under `HEADINGS`."""
     width = row.exact_high - row.exact_low
 
@@ -107,7 +124,7 @@ def cells(row: Any) -> list[str]:
             return f"{value:.{decimals}f}"
         return f"{value:.{min(max(decimals + math.floor(math.log10(abs(value) or width)), 1), 16)}e}"
 
-    name = printable(str(row.Index))
+    name = printable(row.label)
     return [
         name if len(name) <= 32 else f"{name[:20]}…{name[-11:]}",
         place(row.exact_mean, 1),
@@ -127,16 +144,19 @@ def _number(value: float, style: str) -> str:
     return "-" if math.isnan(value) else format(value, style)
 
 
-def _aligned(rows: list[list[str]], width: int) -> list[str]:
-    from rich.cells import cell_len
+def _width(text: str) -> int:
+    """The columns that a terminal gives it."""
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
-    widths = {i: max(cell_len(row[i]) for row in rows) for i in range(len(HEADINGS))}
+
+def _aligned(rows: list[list[str]], width: int) -> list[str]:
+    widths = {i: max(_width(row[i]) for row in rows) for i in range(len(HEADINGS))}
     for columns in _OPTIONAL:
         if sum(widths.values()) + 2 * (len(widths) - 1) > width:
             widths = {i: size for i, size in widths.items() if i not in columns}
 
     def padded(row: list[str], i: int) -> str:
-        gap = " " * (widths[i] - cell_len(row[i]))
+        gap = " " * (widths[i] - _width(row[i]))
         return gap + row[i] if i else row[i] + gap
 
     return ["  ".join(padded(row, i) for i in widths) for row in rows]

@@ -1,50 +1,92 @@
-"""Exact beside sampled, with ArviZ's diagnostics."""
-
-from __future__ import annotations
+"""Exact beside sampled, with the usual diagnostics."""
 
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
+from analytic.distributions.protocol import Array
 from analytic.errors import AccuracyWarning
 from pp_bayeslin.compat import arviz
 from pp_bayeslin.validation.parts import Part
-
-if TYPE_CHECKING:
-    import pandas as pd
+from pp_bayeslin.validation.statistics.autocorrelation import split_rhat
+from pp_bayeslin.validation.statistics.chains import Mixing
 
 _INTERVAL = np.array([0.025, 0.975])
 
 
-def tabulate(parts: Sequence[Part]) -> pd.DataFrame:
+class Row(NamedTuple):
+    """One coordinate. `name` is the exact answer's, and `label` the draws' own."""
+
+    name: str
+    variable: str
+    exact_mean: float
+    mean: float
+    mcse_mean: float
+    z_mean: float
+    exact_sd: float
+    sd: float
+    mcse_sd: float
+    z_sd: float
+    exact_low: float
+    low: float
+    exact_high: float
+    high: float
+    ess_bulk: float
+    ess_tail: float
+    r_hat: float
+    label: str
+
+    @property
+    def error(self) -> float:
+        """The larger z, to sort by."""
+        return float(np.nan_to_num(np.fmax(abs(self.z_mean), abs(self.z_sd)))) if np.isfinite(self.mean) else np.inf
+
+
+def tabulate(parts: Sequence[Part], runs: Sequence[Mixing]) -> list[Row]:
     """A row for each coordinate of each part."""
-    import pandas as pd
-
-    return pd.concat([_rows(part) for part in parts])
+    return [row for part, run in zip(parts, runs, strict=True) for row in _rows(part, run)]
 
 
-def _rows(part: Part) -> pd.DataFrame:
+def _rows(part: Part, run: Mixing) -> list[Row]:
     exact = part.distribution
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         # A moment that does not exist shows in the table as such, and no verdict rests on it.
         warnings.simplefilter("ignore", AccuracyWarning)
-        mean, sd = exact.mean, exact.sd
-        table = arviz.summary(part.draws, exact.names)
-        low, high = np.quantile(part.draws, _INTERVAL, axis=(0, 1))
-    exact_low, exact_high = exact.quantile(_INTERVAL)
-    measurable = np.isfinite(sd) & (sd > 0)
-    table = table.assign(
-        variable=part.owners,
-        exact_mean=mean,
-        exact_sd=sd,
-        exact_low=exact_low,
-        exact_high=exact_high,
-        low=low,
-        high=high,
-        z_mean=((table["mean"] - mean) / table["mcse_mean"]).where(measurable),
-        z_sd=((table["sd"] - sd) / table["mcse_sd"]).where(measurable),
-    )
-    moments = ["exact_mean", "mean", "mcse_mean", "z_mean", "exact_sd", "sd", "mcse_sd", "z_sd"]
-    return table[["variable", *moments, "exact_low", "low", "exact_high", "high", "ess_bulk", "ess_tail", "r_hat"]]
+        mean, sd, columns = exact.mean, exact.sd, _diagnostics(part, run)
+        measurable = np.isfinite(sd) & (sd > 0)
+        for name, due in (("mean", mean), ("sd", sd)):
+            columns[f"exact_{name}"] = due
+            columns[f"z_{name}"] = np.where(measurable, (columns[name] - due) / columns[f"mcse_{name}"], np.nan)
+        columns["low"], columns["high"] = part.quantile(part.draws, _INTERVAL)
+    columns["exact_low"], columns["exact_high"] = exact.quantile(_INTERVAL)
+    numbers = (columns[name].tolist() for name in Row._fields[2:-1])
+    return list(map(Row._make, zip(exact.names, part.owners, *numbers, part.names, strict=True)))
+
+
+def _diagnostics(part: Part, run: Mixing) -> dict[str, Array]:
+    """ArviZ's where it is installed and they hold, which is for independent chains of unweighted draws."""
+    if run.ordinary and part.rectangular:
+        with suppress(ImportError):
+            return arviz.diagnostics(part.draws)
+    x = np.moveaxis(part.draws, 2, 0)
+    if run.weights is not None:
+        x = np.where(run.weights > 0, x, part.quantile(part.draws, 0.5)[:, None, None])
+    mean = run.mean(x)
+    centred = x - mean[:, None, None]
+    unit = np.abs(centred).max(axis=(1, 2), where=part.counted, initial=1e-300)
+    sd = unit * np.sqrt(run.mean(np.square(centred / unit[:, None, None])))
+    usable = np.isfinite(sd) & (sd > 0)
+    z = np.where(usable[:, None, None], centred / sd[:, None, None], 0.0)
+    tails = (x <= edge[:, None, None] for edge in part.quantile(part.draws, [0.05, 0.95]))
+    tau, (variance, tau_square) = run.time(z)[1], run.time(np.square(z))
+    columns = {
+        "mcse_mean": sd * np.sqrt(tau / run.size),
+        "mcse_sd": sd * np.sqrt(variance * tau_square / run.size) / 2,
+        "ess_bulk": run.size / tau,
+        "ess_tail": run.size / np.maximum(*(run.time(tail.astype(float))[1] for tail in tails)),
+        "r_hat": split_rhat(part.by_chain(z)) * (1 if run.weights is None and run.length > 3 else np.nan),
+    }
+    return {"mean": mean, "sd": sd} | {name: np.where(usable, values, np.nan) for name, values in columns.items()}

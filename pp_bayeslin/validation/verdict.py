@@ -2,24 +2,38 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
+from analytic import Normal
 from analytic.arrays import level
 from analytic.distributions.protocol import Exact
 from analytic.errors import InputError
+from pp_bayeslin.draws import Draws
+from pp_bayeslin.draws.choosing import Var
+from pp_bayeslin.draws.weights import Weights
 from pp_bayeslin.validation.causes.codes import CAUSES
-from pp_bayeslin.validation.causes.diagnosis import diagnose, worst_direction
+from pp_bayeslin.validation.causes.diagnosis import diagnose
 from pp_bayeslin.validation.causes.signs import funnel_neck, warm_up
-from pp_bayeslin.validation.parts import Part, gather
+from pp_bayeslin.validation.causes.wording import in_units, worst_direction
+from pp_bayeslin.validation.log_evidence import SHARE, LogEvidence
+from pp_bayeslin.validation.parts import Part, as_answers, gather, read_for
 from pp_bayeslin.validation.result import Result
-from pp_bayeslin.validation.statistics.chains import MIXED, Mixing
+from pp_bayeslin.validation.statistics.chains import MIXED, Mixing, assess
 from pp_bayeslin.validation.statistics.evidence import Evidence
 from pp_bayeslin.validation.statistics.scores import Scores
+from pp_bayeslin.validation.statistics.weights import largest_k, pareto_k
 
 _LEAST_ESS = 100
+#: The doubts that no longer run can settle.
+IMPRECISE = "rounding", "engine_accuracy"
+_SHUFFLED = (
+    "The draws show no autocorrelation. If they come from a Markov chain and were shuffled, as by rstan's extract(), "
+    "that alone can do this: give them in the order that they were drawn."
+)
 
 
 def validate(
@@ -27,9 +41,12 @@ def validate(
     exact: Exact | Sequence[Exact],
     alpha: float = 0.01,
     *,
-    var: Mapping[str, str | Sequence[str]] | None = None,
-    layout: Any = None,
+    var: Var | None = None,
+    layout: str | Sequence[str] | None = None,
     tolerance: float = 0.3,
+    bias: float = 0.0,
+    log_weights: Weights = None,
+    log_evidence: tuple[float, float] | None = None,
 ) -> Result:
     """Judge whether draws match an exact answer.
 
@@ -48,6 +65,13 @@ def validate(
     tolerance
         To pass, the run must be long enough to catch, nine times in ten, a mean that is off by this many sds and an
         sd that is off by this share. It excuses nothing: a smaller error that the draws do show is a fail.
+    bias
+        Excuses a mean that is off by this many sds, and an sd that is off by this share, for a sampler that is
+        approximate by design. `tolerance` then counts from there.
+    log_weights
+        One for each draw, in the draws' own leading shape; or the name of the column that holds them.
+    log_evidence
+        An estimate of log p(y) and its standard error, to be judged with the draws.
 
     Returns
     -------
@@ -66,94 +90,134 @@ def validate(
     >>> result.verdict, result.causes
     ('fail', ('too_narrow',))
     """
-    alpha = level(alpha)
-    if not (isinstance(tolerance, Real) and 0 < tolerance < math.inf):
+    alpha, (tolerance, bias), answers = level(alpha), checked_sizes(tolerance, bias), as_answers(exact)
+    estimate = None if log_evidence is None else LogEvidence.read(log_evidence, answers)
+    source = read_for(draws, answers, var=var, layout=layout, log_weights=log_weights)
+    if estimate is None:
+        return _judge(source, answers, alpha, tolerance, bias)
+
+    result = _judge(source, answers, alpha * (1 - SHARE), tolerance, bias)
+    notes = (*(note for note in result.notes if "log_evidence=" not in note), str(estimate))
+    p = min(result.p_value / (1 - SHARE), estimate.p / SHARE, 1.0)
+    result = replace(result, alpha=alpha, p_value=p, notes=notes, log_evidence_error=estimate.error)
+    if estimate.p > alpha * SHARE:
+        return result
+    reason = f"{CAUSES['wrong_evidence']} {estimate}"
+    if result.verdict == "fail":
+        return replace(result, causes=(*result.causes, "wrong_evidence"), explanation=f"{result.explanation} {reason}")
+    reason += " The draws themselves show no error; check that the log density keeps all its constants."
+    return replace(result, verdict="fail", causes=("wrong_evidence",), explanation=reason, draws_needed=None)
+
+
+def checked_sizes(tolerance: object, bias: object) -> tuple[float, float]:
+    if not (isinstance(tolerance, Real) and 0 < float(tolerance) < math.inf):
         raise InputError(f"tolerance must be a positive number of sds, such as 0.3, but it is {tolerance!r}.")
-    parts, source, notes = gather(draws, exact, var, layout)
+    if not (isinstance(bias, Real) and 0 <= float(bias) < 1):
+        raise InputError(f"bias must be at least 0 and below 1, such as 0.02 for 2% of an sd, but it is {bias!r}.")
+    return float(tolerance), float(bias)
+
+
+def _judge(source: Draws, answers: Sequence[Exact], alpha: float, tolerance: float, bias: float) -> Result:
+    parts, notes = gather(source, answers)
     if source.divergences:
         notes.append(f"The sampler recorded {source.divergences} divergent transitions.")
-    common: dict[str, Any] = {"alpha": alpha, "tolerance": float(tolerance), "parts": tuple(parts)}
-    common["divergences"] = source.divergences
+    weights = parts[0].weights
+    k = None if weights is None else pareto_k(weights)
+    result = Result("fail", (), "", tuple(notes), alpha, tolerance, 0.0, tuple(parts), bias=bias, pareto_k=k)
+    result = replace(result, divergences=source.divergences)
     if where := _non_finite(parts):
-        return Result("fail", ("non_finite",), f"{CAUSES['non_finite']} {where}", tuple(notes), p_value=0.0, **common)
+        return replace(result, causes=("non_finite",), explanation=f"{CAUSES['non_finite']} {where}")
 
-    scores = [Scores(part, source.resolution) for part in parts]
-    evidence = Evidence(scores, source.ensemble)
-    run, detectable = evidence.run, evidence.detectable(alpha)
-    doubts = _doubts(scores, run)
-    notes += [f"{CAUSES[code]} {doubts[code]}" for code in ("rounding", "engine_accuracy") if code in doubts]
+    scores = [Scores(part, source.resolution, bias) for part in parts]
+    runs = assess(scores, source.ensemble)
+    result = replace(result, _runs=tuple(runs))
+    # The shape of their tail does not matter where all weights are about the same.
+    if weights is not None and k is not None and k > (limit := largest_k(weights.size)) and weights.max() > 3:
+        reason = f"{CAUSES['uneven_weights']} Their Pareto k is {k:.2f}, and should be at most {limit:.2g}."
+        return replace(result, verdict="inconclusive", causes=("uneven_weights",), explanation=reason, p_value=1.0)
+
+    evidence, doubts = Evidence(scores, runs), _doubts(scores, runs)
+    notes += [*_remarks(runs[0], k), *(f"{CAUSES[code]} {doubts[code]}" for code in IMPRECISE if code in doubts)]
+    detectable, (mean_error, sd_error) = evidence.detectable(alpha), evidence.largest_errors(alpha)
     if any(part.free.any() and not len(part.marginal) for part in scores):
         detectable = math.inf, math.inf
-
-    verdict: Literal["pass", "fail", "inconclusive"]
-    needed = None
+    if math.isinf(detectable[1]) or any(part.saturated for part in scores):
+        mean_error, sd_error = (mean_error[0], math.inf), (sd_error[0], math.inf)
+    result = replace(result, notes=tuple(notes), p_value=evidence.p, mean_error=mean_error, sd_error=sd_error)
+    result = replace(result, detectable_mean_error=detectable[0] + bias, detectable_sd_error=detectable[1] + bias)
     if evidence.p <= alpha:
-        verdict = "fail"
         causes, explanation = _explain_fail(scores, evidence, doubts, alpha, source.resolution)
-    else:
-        if max(detectable) > tolerance or "not_mixed" in doubts or _shortfall(scores, run) > 1:
-            hopeless = doubts.keys() & {"rounding", "engine_accuracy"}
-            if not hopeless and (needed := _draws_needed(evidence, _shortfall(scores, run), alpha, tolerance)):
-                doubts["too_few_draws"] = f"About {needed:,} draws in all are needed; there are {run.size:,}."
-            elif not doubts:
-                doubts["rounding"] = "The tolerance is finer than the precision of the numbers."
-        verdict = "inconclusive" if doubts else "pass"
-        causes, explanation = _explain_doubt(scores, run, doubts)
-    return Result(
-        verdict,
-        causes,
-        explanation,
-        tuple(notes),
-        p_value=evidence.p,
-        detectable_mean_error=detectable[0],
-        detectable_sd_error=detectable[1],
-        draws_needed=needed,
-        **common,
-    )
+        return replace(result, causes=causes, explanation=explanation)
+
+    needed, free = None, any(part.free.any() for part in scores)
+    shortfall = _LEAST_ESS / min(run.ess for run in runs) if free else 0.0
+    if max(detectable) > tolerance or "not_mixed" in doubts or shortfall > 1:
+        if doubts.keys().isdisjoint(IMPRECISE) and (needed := _draws_needed(evidence, shortfall, alpha, tolerance)):
+            doubts["too_few_draws"] = f"About {needed:,} draws in all are needed; there are {runs[0].size:,}."
+        elif not doubts:
+            doubts["rounding"] = "The tolerance is finer than the precision of the numbers."
+    if not doubts:
+        allowance = "Monte Carlo error and the bias that is excused" if bias else "Monte Carlo error"
+        return replace(result, verdict="pass", explanation=f"The draws match the exact answer to within {allowance}.")
+    if neck := funnel_neck(scores[0], runs[0]):
+        doubts["funnel_neck"] = neck
+    sentences = [sentence for code, detail in doubts.items() for sentence in (CAUSES[code], detail) if sentence]
+    explanation = " ".join(["No error is proven, but none is ruled out.", *sentences])
+    return replace(result, verdict="inconclusive", causes=tuple(doubts), explanation=explanation, draws_needed=needed)
 
 
 def _non_finite(parts: Sequence[Part]) -> str | None:
     for part in parts:
         if (bad := ~np.isfinite(part.draws)).any():
-            chain, draw, i = np.unravel_index(bad.argmax(), bad.shape)
-            name, count = part.distribution.names[i], bad.any(axis=2).sum()
-            return f"There are {count:,}; the first is of {name}, in chain {chain} at draw {draw}, counting from 0."
+            row, i = divmod(int(bad.argmax()), bad.shape[2])
+            chain = int(np.searchsorted(part.lengths.cumsum(), row, side="right"))
+            where = f"in chain {chain} at draw {row - part.lengths[:chain].sum()}"
+            return f"There are {bad.any(axis=2).sum():,}; the first is of {part.names[i]}, {where}, counting from 0."
     return None
 
 
-def _doubts(scores: Sequence[Scores], run: Mixing) -> dict[str, str]:
+def _doubts(scores: Sequence[Scores], runs: Sequence[Mixing]) -> dict[str, str]:
     """What stands in the way of a pass, other than the number of draws."""
     doubts = {}
-    for code in ("rounding", "engine_accuracy"):
+    for code in IMPRECISE:
         if unseen := [f"{part.unseen[code]} of {part.title}" for part in scores if part.unseen[code]]:
             doubts[code] = f"Directions too thin to be tested at that precision: {'; '.join(unseen)}."
-    if run.stuck:
-        doubts["stuck_chain"] = f"See chain {', '.join(map(str, run.stuck[:8]))}, counting from 0."
-    if run.copied:
+    if stuck := sorted({chain for run in runs for chain in run.stuck}):
+        doubts["stuck_chain"] = f"See chain {', '.join(map(str, stuck[:8]))}, counting from 0."
+    if any(run.copied for run in runs):
         doubts["copied_chains"] = ""
     # In a run that has hardly moved, any drift looks like warm-up.
-    if run.dof > 2 and not run.stuck and any(warm_up(part) for part in scores):
+    if not stuck and any(run.dof > 2 and warm_up(part) for part, run in zip(scores, runs, strict=True)):
         doubts["warmup_left_in"] = ""
-    if not run.mixed and not run.stuck:
-        doubts["not_mixed"] = f"The largest R-hat is {run.rhat:.3g}."
+    if not stuck and not all(run.mixed for run in runs):
+        doubts["not_mixed"] = f"The largest R-hat is {max(run.rhat for run in runs):.3g}."
     return doubts
 
 
-def _shortfall(scores: Sequence[Scores], run: Mixing) -> float:
-    """How many times longer the run must be for its slowest direction to have an ESS that can be believed."""
-    return _LEAST_ESS * run.slowest / run.size if any(part.free.any() for part in scores) else 0.0
+def _remarks(run: Mixing, k: float | None) -> list[str]:
+    """What kind of run the draws were found to be."""
+    tail = f"; their Pareto k is {k:.2f}" if k is not None and math.isfinite(k) else ""
+    remarks = {
+        "The chains interact, so their errors are measured on the average over all of them.": run.interacting,
+        "The chains are many and short: the verdict is on their draws together, not on their mixing.": run.short,
+        "Draws recur, as they do after resampling, and count for less.": run.repetition > 1.2 and not run.copied,
+        "The draws are in nested sampling's order, and the noise in its volumes is allowed for.": bool(run.shrinkage),
+        f"With their weights, the draws are worth about {run.ess:,.0f} independent ones{tail}.": k is not None,
+    }
+    return [remark for remark, applies in remarks.items() if applies]
 
 
 def _draws_needed(evidence: Evidence, shortfall: float, alpha: float, tolerance: float) -> int | None:
     longer = max(shortfall, 1.0)
-    if not evidence.run.mixed:  # R-hat² − 1 falls in proportion to the length of the chains
-        longer = max(longer, (min(evidence.run.rhat, 10) ** 2 - 1) / (MIXED**2 - 1))
+    for run in evidence.runs:
+        if not run.mixed:  # R-hat² − 1 falls in proportion to the length of the chains
+            longer = max(longer, (min(run.rhat, 10) ** 2 - 1) / (MIXED**2 - 1))
     while max(evidence.detectable(alpha, longer)) > tolerance:
         longer *= 1.2
         if longer > 1e12:
             return None
     # The margin is for the noise in the next run's standard errors; a short run also flatters its own mixing.
-    needed = longer * evidence.run.size * (1.5 if evidence.run.dof > 5 else 3)
+    needed = longer * evidence.runs[0].size * (1.5 if evidence.runs[0].dof > 5 else 3)
     return int(float(f"{needed:.2g}"))
 
 
@@ -163,23 +227,22 @@ def _explain_fail(
     # Predictions inherit the weights' errors, so the first part that fails is the one to explain.
     first = min(finding.part for finding in evidence.findings if finding.p <= alpha)
     findings = [finding for finding in evidence.findings if finding.part == first and finding.p <= alpha]
-    sign = next((finding for finding in findings if finding.plain), findings[0])
-    causes = diagnose(scores[first], evidence.run, resolution)
-    causes |= {code: doubts[code] for code in ("stuck_chain", "copied_chains", "not_mixed") if code in doubts}
+    part, run = scores[first], evidence.runs[first]
+    finding = next((finding for finding in findings if finding.coordinate), findings[0])
+    causes = diagnose(part, run, resolution)
+    if "scrambled" not in causes:
+        causes |= {code: doubts[code] for code in ("stuck_chain", "copied_chains", "not_mixed") if code in doubts}
     causes = causes or {"unexplained": ""}
     code, *others = causes
-    sentences = [CAUSES[code], causes[code], f"One sign of the error: {sign.sentence}."]
-    if code == "unexplained" and len(scores[first].white) > 1 and not scores[first].stray.any():
-        sentences.append(worst_direction(scores[first]))
+    # Scores stop growing where the exact CDF rounds to 0 or 1, so a gross error is given in the variable's own units.
+    gross = part.saturated or (None if isinstance(part.part.distribution, Normal) else finding.coordinate)
+    sign = in_units(part, gross) if gross else finding.sentence
+    sentences = [CAUSES[code], causes[code], f"One sign of the error: {sign}."]
+    if code == "unexplained" and not part.saturated:
+        sentences.append(worst_direction(part))
+    # Shuffling leaves errors of some standard errors, not of dozens.
+    independent = run.slowest < 2 and not run.interacting and run.shrinkage is None
+    if independent and not part.saturated and (code == "unexplained" or evidence.p > 1e-20):
+        sentences.append(_SHUFFLED)
     sentences += [f"Also possible: {CAUSES[other][0].lower()}{CAUSES[other][1:]}" for other in others[:2]]
     return tuple(causes), " ".join(filter(None, sentences))
-
-
-def _explain_doubt(scores: Sequence[Scores], run: Mixing, doubts: dict[str, str]) -> tuple[tuple[str, ...], str]:
-    if not doubts:
-        return (), "The draws match the exact answer to within Monte Carlo error."
-    if neck := funnel_neck(scores[0], run):
-        doubts = doubts | {"funnel_neck": neck}
-    sentences = ["No error is proven, but none is ruled out."]
-    sentences += [sentence for code, detail in doubts.items() for sentence in (CAUSES[code], detail) if sentence]
-    return tuple(doubts), " ".join(sentences)

@@ -58,7 +58,7 @@ def test_a_named_target_takes_the_place_of_the_model(run, data):
     assert (outcome.status, outcome.json["exact"]["mean"]) == (0, exact.mean.tolist())
 
 
-@pytest.mark.parametrize("scale", ["--var noise_sd=sigma", ""])
+@pytest.mark.parametrize("scale", ["--var noise_sd=sigma", "", "--var noise_sd="])
 def test_cmdstans_chains_for_sblrc_pass(run, reference, scale):
     chains = " ".join(f"'{path}'" for path in sorted(reference.glob("cmdstan/sblrc_warmup_*.csv")))
     outcome = run(
@@ -66,8 +66,9 @@ def test_cmdstans_chains_for_sblrc_pass(run, reference, scale):
         f"--noise-sd 'half_normal(10)' --from {chains} --var w=beta {scale} --json"
     )
     assert (outcome.status, outcome.json["chains"]) == (0, 4)
-    assert ("noise_sd" in [row["name"] for row in outcome.json["summary"]]) == bool(scale)
-    assert any("Not judged" in note and "noise_sd" in note for note in outcome.json["notes"]) != bool(scale)
+    assert (outcome.json["summary"][-1]["label"] == "sigma") == (scale != "--var noise_sd=")
+    assert any("Not judged" in note for note in outcome.json["notes"]) == (scale == "--var noise_sd=")
+    assert outcome.json["summary"][0]["label"].startswith("beta[1]")
 
 
 @pytest.mark.parametrize(
@@ -79,6 +80,8 @@ def test_cmdstans_chains_for_sblrc_pass(run, reference, scale):
         ("--var w=beta", "need --from"),
         ("--from w.npy --var beta", "OURS=THEIRS"),
         ("--from absent.csv", "absent.csv"),
+        ("--bias -1", "--bias"),
+        ("--log-weights q", "need --from"),
         ("--alpha 1", "between 0 and 1"),
         ("--draws 0", "draws"),
         ("--draws 10000000", "the limit is 250,000,000"),
@@ -116,3 +119,16 @@ def test_a_scale_alone_does_not_pass_for_weights_under_another_name(run, draws):
     outcome = run(line)
     assert (outcome.status, "no weights named w" in outcome.err) == (2, True)
     assert run(f"{line} --var noise_sd=noise_sd").status == 1
+
+
+def test_a_bias_weights_and_an_evidence_have_their_flags(run, book, draws):
+    np.save("w.npy", book[1] + 0.92 * (draws - book[1]))
+    assert [
+        run(f"{CHECK} --from w.npy {flag}").status for flag in ("", "--bias 0.1", "--bias 0.1 --tolerance 0.01")
+    ] == [1, 0, 3]
+    u = np.linalg.solve(np.linalg.cholesky(book[2]), (draws - book[1]).reshape(-1, 3).T)
+    table = pd.DataFrame(book[1] + 1.3 * (draws - book[1]).reshape(-1, 3), columns=["Intercept", "x", "g[T.b]"])
+    table.assign(q=np.exp(logs := -0.69 * (u**2).sum(0) / 2), r=logs).to_csv("is.csv", index=False)
+    assert [run(f"{CHECK} --from is.csv {flag}").status for flag in ("", "--weights q", "--log-weights r")] == [1, 0, 0]
+    outcome = run(f"{CHECK} --from is.csv --weights q --log-evidence -1000 0.1 --json")
+    assert (outcome.status, outcome.json["causes"]) == (1, ["wrong_evidence"])

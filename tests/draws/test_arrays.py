@@ -110,7 +110,7 @@ def test_bad_numbers_are_passed_on():
         ({"beta": X}, {"var": "beta"}, "var must map"),
         ({"a": S, "b": S}, {"var": {"w": ["a", "a", "b"]}}, "twice"),
         ({"w": X, "noise_sd": S[:, :40]}, {}, "w has 4 × 50, noise_sd has 4 × 40"),
-        ([X[0], X[1, :40]], {}, "lengths 50, 40"),
+        ({"w": [X[0], X[1, :40]], "noise_sd": S}, {}, "lengths 50, 40"),
         ([np.array(1.0), []], {}, "lengths 1, 0"),
         (X[..., :2], {}, r"\(4, 50, 2\).*\(chain, draw, 3\)"),
         (X[0, :3], {}, "a row or a column"),

@@ -113,8 +113,9 @@ def test_numpy_files(file, content):
 def test_one_numpy_file_for_each_chain(file):
     first, second, short = (file(saved(np.save, x), f"{i}.npy") for i, x in enumerate([X[0], X[1], X[1, :8]]))
     assert_array_equal(read_draws([first, second], W).values["w"], X)
-    with pytest.raises(InputError, match=r"0.npy has 10 draws; .*2.npy has 8 draws"):
-        read_draws([first, short], W)
+    draws = read_draws([first, short], W)
+    assert_array_equal(draws.values["w"][0], np.concatenate([X[0], X[1, :8]]))
+    assert draws.lengths == (10, 8)
 
 
 class Opens:
@@ -197,7 +198,6 @@ def test_tables_without_names_or_chains(file):
         (stan().replace("-1,0,", "-1,o,", 1), "line 10, column 'divergent__'"),
         (saved(np.save, X)[:-8], "truncated"),
         (saved(np.savez, w=X)[:-30], "truncated"),
-        (table()[:-1].to_csv(), "chain 1 has 10 draws, chain 2 has 9 draws"),
         (table().drop(columns="chain").to_csv(), "Add a column named chain"),
         (table(("w[1]", "w[2]", "w[4]")).to_csv(), "without gaps"),
         (table(("a", "b", "c")).to_csv(), "--var w=a,b,c"),

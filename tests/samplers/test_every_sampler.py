@@ -10,6 +10,7 @@ from pp_bayeslin.samplers import SAMPLERS, pymc_advi, require_sampler
 from pp_bayeslin.samplers.job import Task
 from pp_bayeslin.samplers.registry import load_sampler, quietly, read_output
 from pp_bayeslin.targets import Target, get_target
+from pp_bayeslin.testing import assert_sampler
 from pp_bayeslin.validation import validate
 
 _RNG = np.random.default_rng(1)
@@ -35,16 +36,19 @@ def _run(name, task):
 
 
 @pytest.mark.parametrize("name", [x if x in _QUICK else pytest.param(x, marks=pytest.mark.slow) for x in SAMPLERS])
-def test_it_finds_the_posterior_counts_its_cost_and_obeys_its_seed(name, monkeypatch):
-    monkeypatch.setattr(pymc_advi, "_STEPS", 8000)
+def test_it_finds_the_posterior(name):
+    def sample(draws, seed):
+        return _run(name, Task(TARGET, draws=draws, chains=2, seed=seed, tune=500))[1]
+
+    # A variational fit is approximate by design, and stops where its optimiser's noise leaves it.
+    assert_sampler(sample, TARGET.exact, 0.001, seed=1, bias=0.1 * ("advi" in name), max_draws=40_000)
+
+
+@pytest.mark.parametrize("name", [x if x in _QUICK else pytest.param(x, marks=pytest.mark.slow) for x in SAMPLERS])
+def test_it_counts_its_cost_and_obeys_its_seed(name, monkeypatch):
+    monkeypatch.setattr(pymc_advi, "_STEPS", 500)
     task = Task(TARGET, draws=400, chains=2, seed=1, tune=300)
     output, draws = _run(name, task)
-    result, exact = validate(draws, TARGET.exact), TARGET.exact.joint()
-    assert result.verdict != "fail", result.explanation
-    points = result.parts[0].draws.reshape(-1, 3)
-    assert np.abs((points.mean(0) - exact.mean) / exact.sd).max() < 0.6
-    assert np.abs(points.std(0) / exact.sd - 1).max() < 0.4
-
     assert len(output.seconds) in (1, 400)
     assert (np.diff(output.seconds, prepend=0) > 0).all()
     if name == "exact":

@@ -6,13 +6,13 @@ from scipy.stats import binom
 
 from pp_bayeslin.validation import validate
 from studies import calibration_cells as cells
+from studies import calibration_kinds as kinds
+from studies.calibration import judged
 
 
 def results(cell, runs, **options):
     made = (cell(np.random.default_rng(seed)) for seed in range(runs))
-    return [
-        validate(x, exact, layout="chain,draw" if isinstance(x, np.ndarray) else None, **options) for x, exact in made
-    ]
+    return [judged(each, **options) for each in made]
 
 
 def share(found, verdict):
@@ -71,3 +71,21 @@ def test_the_draws_said_to_be_needed_are_enough(rho, length):
     assert share(longer, "pass") >= 0.75
     # Nor are they absurdly many: an ESS near 400 is enough.
     assert np.median([result.draws_needed for result in short]) < 20 * 400 * (1 + rho) / (1 - rho)
+
+
+@pytest.mark.parametrize("name", kinds.CORRECT)
+def test_right_runs_of_every_kind_pass(name):
+    (result,) = results(kinds.CORRECT[name], 1)
+    assert result.verdict == "pass" or (name.startswith("importance, k") and result.verdict == "inconclusive")
+
+
+@pytest.mark.parametrize("name", kinds.WRONG)
+def test_wrong_runs_of_every_kind_fail(name):
+    assert results(kinds.WRONG[name], 1)[0].verdict == "fail"
+
+
+@pytest.mark.slow
+def test_a_fault_outside_the_list_is_seldom_given_a_cause():
+    found = [result for cell in kinds.OUTSIDE.values() for result in results(cell, 3) if result.verdict == "fail"]
+    assert len(found) > 35
+    assert sum(result.causes != ("unexplained",) for result in found) <= binom.ppf(0.99, len(found), 0.05)

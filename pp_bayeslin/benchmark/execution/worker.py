@@ -66,7 +66,7 @@ def _judge(target: Target, output: Output, alpha: float) -> Record:
     if absent := [name for name in target.variables if name not in draws.values]:
         raise InputError(f"the sampler gave no draws of {', '.join(absent)}")
     result = validate(draws, target.exact, alpha)
-    points = result.parts[0].draws
+    points = result.parts[0].unweighted.draws
     record: Record = {
         "verdict": result.verdict,
         "causes": result.causes,

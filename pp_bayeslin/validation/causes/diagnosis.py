@@ -2,44 +2,61 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 import numpy as np
+from scipy import special
 
+from analytic.distributions.protocol import Dependent
 from analytic.errors import AccuracyWarning, InputError
 from pp_bayeslin.validation.causes import signs
-from pp_bayeslin.validation.causes.rivals import rivals
-from pp_bayeslin.validation.statistics.chains import Mixing
+from pp_bayeslin.validation.causes.rivals import Rival, descriptions, other_scales, rivals, scrambles
+from pp_bayeslin.validation.parts import Part
+from pp_bayeslin.validation.statistics.chains import Mixing, assess
 from pp_bayeslin.validation.statistics.evidence import Evidence
-from pp_bayeslin.validation.statistics.scores import SWAMPED, Scores
+from pp_bayeslin.validation.statistics.scores import Scores
 
 #: A rival is dropped if the whole battery of comparisons rejects it at this level.
 _LEVEL = 1e-3
 #: What a handicap of 1 costs, on the scale of a χ²: a named mistake that fits about as well comes first.
 _PRICE = 12.0
+#: With fewer effective draws than this, almost any rival would fit.
+_LEAST_ESS = 30
 _MOST_COORDINATES = 2000
+_FEW = 200
 
 
 def diagnose(scores: Scores, run: Mixing, resolution: float) -> dict[str, str]:
     """The codes that explain one part's draws, likeliest first, each with any detail."""
-    causes: dict[str, str] = {}
-    if signs.warm_up(scores):
+    if weighted := scores.part.weights is not None:
+        scores = Scores(scores.part.unweighted, resolution)
+        (run,) = assess([scores])
+    # No rival that fits is worse than the exact answer by more than chance, nor far off even in a poor run.
+    worst = min(_glance(scores.part) + 2 + 20 / math.sqrt(len(scores.free)), _FEW)
+    scored = partial(_scored, resolution=resolution, worst=worst)
+    small = len(scores.free) <= _MOST_COORDINATES
+    for rival in scrambles(scores) if small and not weighted else ():
+        # Scrambling changes what the chains are worth too, so that is measured afresh.
+        if under := scored(rival.build):
+            (own,) = assess([under], run.ensemble)
+            if own.ess >= _LEAST_ESS and _fits(under, own):
+                return {rival.code: rival.detail}
+    if signs.follows_start(scores, run):
+        return {"warmup_left_in": "They still follow their starting points; warm them up for longer."}
+    if not weighted and signs.warm_up(scores):
         return {"warmup_left_in": ""}
-    if len(scores.free) <= _MOST_COORDINATES:
-        for _, code, detail in sorted(_surviving(scores, run, resolution), key=lambda entry: entry[0]):
+    causes: dict[str, str] = {}
+    if small and run.ess >= _LEAST_ESS:
+        for _, code, detail in sorted(_surviving(scores, run, scored), key=lambda entry: entry[0]):
             causes.setdefault(code, detail)
     if causes or run.stuck:
         return causes
     if mode := signs.missed_mode(scores):
         return {"missed_mode": mode}
     # New observations are nearly independent once the weights' uncertainty is left out, whatever the sampler.
-    if "y_new" not in scores.part.distribution.variables and signs.nearly_mean_field(scores, run):
-        z = scores.every[0].values
-        mean, sd = np.abs(z.mean(axis=(1, 2))).max(), z.std(axis=(1, 2))
-        causes["mean_field"] = f"Its sds are {sd.min():.2g} to {sd.max():.2g} times the exact ones."
-        # At the optimum the means are right, and no sd is too wide.
-        if mean > 1 or sd.max() > 1.5:
-            causes["mean_field"] += f" It is also far from its optimum, with means up to {mean:.2g} sd off."
+    if "y_new" not in scores.part.distribution.variables and run.ess >= _LEAST_ESS:
+        causes |= signs.uncorrelated(scores, run)
     if scale := signs.missing_jacobian(scores, run):
         causes["missing_jacobian"] = f"Weighting the draws by {scale} makes them match."
     if neck := signs.funnel_neck(scores, run):
@@ -47,50 +64,83 @@ def diagnose(scores: Scores, run: Mixing, resolution: float) -> dict[str, str]:
     return causes
 
 
-def _surviving(scores: Scores, run: Mixing, resolution: float) -> Iterator[tuple[float, str, str]]:
-    baseline = _misfit(scores, run)
+def _surviving(
+    scores: Scores, run: Mixing, scored: Callable[[Callable[[], Part]], Scores | None]
+) -> Iterator[tuple[float, str, str]]:
+    baseline, r = _misfit(scores, run), len(scores.white)
+
+    @cache
+    def simpler(about_a_scale: bool) -> list[tuple[float, int]]:
+        accounts = other_scales(scores) if about_a_scale else descriptions(scores)
+        found = ((scored(build), tuned) for build, tuned in accounts)
+        return [(_misfit(under, run), tuned) for under, tuned in found if under and len(under.white) == r]
+
     for rival in rivals(scores):
-        try:
-            with warnings.catch_warnings(), np.errstate(all="ignore"):
-                warnings.simplefilter("ignore", AccuracyWarning)
-                under = Scores(rival.build(), resolution)
-        except (InputError, np.linalg.LinAlgError):
-            continue  # such as a flat prior on too few rows: no sampler could have drawn from it
-        if under.stray.any() or any(under.unseen.values()):
+        if not (under := scored(rival.build)) or not _fits(under, run):
             continue
-        r, misfit = len(under.white), _misfit(under, run)
-        terms = r * (r + 3) / 2
-        # A rival that is nearly the exact answer may survive by luck, but it explains nothing.
-        better = scores.stray.any() or r != len(scores.white) or misfit < baseline - _PRICE
-        if better and misfit < 4 * terms + 100 and (not r or Evidence([under], run=run).p > _LEVEL):
-            # Rivals that fit about equally well keep their order, and a lower rank is the bolder prediction.
-            yield round((misfit - terms) / 2) * 2 + _PRICE * (rival.handicap + r), rival.code, rival.detail
+        misfit, rank = _misfit(under, run), len(under.white)
+        # Unless the exact answer could not have given the draws at all, the rival must be the better account of them.
+        if r and rank == r and not scores.stray.any():
+            gain = baseline - misfit
+            others = simpler(False) + (simpler(True) if rival.code == "sd_for_variance" else [])
+            if gain < _PRICE or not all(_beats(rival, misfit - other, n, gain, run.ess * r) for other, n in others):
+                continue
+        # Rivals that fit about equally well keep their order, and a lower rank is the bolder prediction.
+        yield (
+            round((misfit - rank * (rank + 3) / 2) / 2) * 2 + _PRICE * (rival.handicap + rank),
+            rival.code,
+            rival.detail,
+        )
+
+
+def _beats(rival: Rival, excess: float, tuned: int, gain: float, information: float) -> bool:
+    """Whether a rival is to be named, whose misfit is `excess` above that of a description with `tuned` numbers.
+
+    A tie is enough for a bold prediction, which would hardly have come true by luck; one that foretold a single number
+    must also have foretold a large error, since some mistake or other gives every small one.
+    """
+    bold = rival.handicap >= 1 or (gain > 100 and (tuned > 1 or gain > 0.025 * information))
+    return bool(excess < (special.chdtri(tuned, _LEVEL) if bold else tuned - 5))
+
+
+def _scored(build: Callable[[], Part], resolution: float, worst: float) -> Scores | None:
+    """None if no sampler could have made the mistake, as with a flat prior on too few rows.
+
+    Scoring every draw is slow with unknown scales, so a rival that looks worse than `worst` at a glance is dropped too.
+    """
+    try:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore", AccuracyWarning)
+            if not _glance(part := build()) < worst:
+                return None
+            under = Scores(part, resolution)
+    except (InputError, np.linalg.LinAlgError):
+        return None
+    return None if under.stray.any() or any(under.unseen.values()) else under
+
+
+def _glance(part: Part) -> float:
+    """A χ² for each coordinate's mean and variance, from a few of the draws, per coordinate."""
+    few = part.draws.reshape(part.size, -1)[np.random.default_rng(0).integers(part.size, size=_FEW)]
+    with np.errstate(all="ignore"):
+        z = np.clip(np.nan_to_num(part.distribution.normal_scores(few), nan=10), -10, 10)
+    return _FEW * float(np.mean(z.any(axis=0) * (z.mean(axis=0) ** 2 + (np.square(z).mean(axis=0) - 1) ** 2 / 2)))
+
+
+def _fits(under: Scores, run: Mixing) -> bool:
+    r = len(under.white)
+    if not len(under.marginal):
+        return True
+    plausible = not r or _misfit(under, run) < 1.2 * special.chdtri(r * (r + 3) / 2, _LEVEL / 10)
+    return plausible and Evidence([under], [run]).p > _LEVEL
 
 
 def _misfit(scores: Scores, run: Mixing) -> float:
     """Roughly a χ² for the whitened mean and covariance: cheap, and enough to rank rivals and dismiss the hopeless."""
     u = scores.white.values.reshape(len(scores.white), run.size)
     excess = u @ u.T / run.size - np.eye(len(u))
-    return float(np.square(u.mean(axis=1)).sum() + np.square(excess).sum() / 2) * run.size / run.slowest
-
-
-def worst_direction(scores: Scores) -> str:
-    """In words, the direction in which the draws' mean or spread is farthest from the exact one."""
-    u = scores.white.values[:1500].reshape(min(len(scores.white), 1500), -1)
-    mean = u.mean(axis=1)
-    variances, vectors = np.linalg.eigh(np.atleast_2d(np.cov(u, ddof=0)))
-    ratios = np.sqrt(np.maximum(variances, 1e-300))
-    i = int(np.abs(np.log(ratios)).argmax())
-    if np.linalg.norm(mean) > math.sqrt(2) * abs(math.log(ratios[i])):
-        direction, error = mean, f"the mean is off by {np.linalg.norm(mean):.3g} sd"
-    else:
-        direction, error = vectors[:, i], f"the sd is {ratios[i]:.3g} times the exact one"
-    # The direction is written as the combination of standardised coordinates that comes closest to it.
-    exact = scores.part.distribution
-    points = exact.sample(min(4 * len(scores.free), 4000) + 200, seed=0)
-    target = exact.whiten(points)[:, scores.every[1].blur <= SWAMPED][:, : len(u)] @ direction
-    weights = np.linalg.lstsq(exact.normal_scores(points), target, rcond=1e-9)[0]
-    weights /= max(np.linalg.norm(weights), 1e-300)
-    largest = np.argsort(-np.abs(weights))
-    terms = [f"{weights[j]:+.2f} {exact.names[j]}" for j in largest[:4] if abs(weights[j]) > 0.2 * abs(weights).max()]
-    return f"The worst direction is about {' '.join(terms)}, in units of their sds; there {error}."
+    misfit = np.square(u.mean(axis=1)).sum() + np.square(excess).sum() / 2
+    if isinstance(scores.part.distribution, Dependent):  # its scales are not among the whitened coordinates
+        z = scores.marginal.values[np.isin(scores.tested, scores.scales)]
+        misfit += (np.square(z.mean(axis=(1, 2))) + np.square(np.square(z).mean(axis=(1, 2)) - 1) / 2).max(initial=0)
+    return float(misfit) * run.ess

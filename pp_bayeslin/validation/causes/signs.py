@@ -6,8 +6,7 @@ from itertools import combinations
 import numpy as np
 from scipy import special
 
-import analytic as an
-from analytic.distributions.protocol import Array
+from analytic.distributions.protocol import Array, Dependent
 from pp_bayeslin.validation.statistics.autocorrelation import autocorrelation_time
 from pp_bayeslin.validation.statistics.chains import Mixing
 from pp_bayeslin.validation.statistics.scores import Scores
@@ -18,10 +17,11 @@ _REFERENCE = 2000
 
 def warm_up(scores: Scores) -> bool:
     """Whether the first draws lie much farther out than the last third, whatever the last third follow."""
-    length = scores.part.draws.shape[1]
-    if length < 12 or not len(scores.white):
+    if not len(scores.white) or scores.part.weights is not None:
         return False
-    radius = scores.radius.values[0]
+    radius = scores.part.by_chain(scores.radius.values[0])
+    if (length := radius.shape[1]) < 12:
+        return False
     late = radius[:, -length // 3 :]
     late_centres = late.mean(axis=1, keepdims=True)
     variance, tau = (value[0] for value in autocorrelation_time((late - late_centres)[None]))
@@ -33,14 +33,39 @@ def warm_up(scores: Scores) -> bool:
     return bool((early.mean(axis=0).cumsum()[counts - 1] / counts > 4.5 * errors).any())
 
 
-def nearly_mean_field(scores: Scores, run: Mixing) -> bool:
+def follows_start(scores: Scores, run: Mixing) -> bool:
+    """Whether many short chains, taken together, have moved or spread between their first draws and their last."""
+    if not (run.short and run.length > 1 and len(scores.marginal)):
+        return False
+    ends = scores.part.by_chain(scores.marginal.values)[..., [0, -1]]
+    change = np.diff(np.concatenate([ends, np.abs(ends)]))[..., 0]
+    limit = -special.stdtrit(run.chains - 1, 1e-4 / len(change)) / math.sqrt(run.chains - 1)
+    return bool((np.abs(change.mean(axis=1)) > limit * change.std(axis=1) + 1e-12).any())
+
+
+def uncorrelated(scores: Scores, run: Mixing) -> dict[str, str]:
+    """The cause, if any, of uncorrelated draws of a correlated answer."""
+    if not _nearly_mean_field(scores, run):
+        return {}
+    z = scores.every[0].values
+    mean, sd = np.abs(z.mean(axis=(1, 2))).max(), z.std(axis=(1, 2))
+    if max(mean, math.sqrt(2) * np.abs(sd - 1).max()) < -special.ndtri(1e-4 / len(z)) / math.sqrt(run.ess):
+        return {"independent_marginals": ""}
+    detail = f"Its sds are {sd.min():.2g} to {sd.max():.2g} times the exact ones."
+    # At the optimum the means are right, and no sd is too wide.
+    if mean > 1 or sd.max() > 1.5:
+        detail += f" It is also far from its optimum, with means up to {mean:.2g} sd off."
+    return {"mean_field": detail}
+
+
+def _nearly_mean_field(scores: Scores, run: Mixing) -> bool:
     """Uncorrelated draws of a correlated answer. An optimiser stops short, so means and sds may be anything."""
     exact, z = scores.part.distribution, scores.every[0].values[:500]
     if len(z) < 2 or (z.std(axis=(1, 2)) == 0).any():
         return False
     reference = exact.normal_scores(exact.sample(_REFERENCE, seed=0))[:, scores.free][:, : len(z)]
     seen, due = _correlations(z.reshape(len(z), -1)), _correlations(reference.T)
-    noise = run.slowest / run.size
+    noise = 1 / run.ess
     uncorrelated = np.mean(seen**2) < noise * (1 + 12 / math.sqrt(len(seen)))
     should_be_correlated = due @ due > 25 * noise + (25 + 2 * len(due)) / _REFERENCE
     return bool(uncorrelated and should_be_correlated and abs(seen @ due) < 0.2 * (due @ due))
@@ -52,28 +77,31 @@ def _correlations(rows: Array) -> Array:
 
 def missing_jacobian(scores: Scores, run: Mixing) -> str | None:
     """The scales, if any, by which the draws must be weighted to match: the Jacobian of log σ is σ."""
-    scales, u = _scales(scores), scores.white.values.reshape(len(scores.white), run.size)
-    if not scales or not len(u):
+    scales, u = scores.positive_scales, scores.white.values[: len(scores.scales) + 5]
+    if isinstance(scores.part.distribution, Dependent):
+        u = np.concatenate([scores.marginal.values[np.isin(scores.tested, scales)], u[:5]])
+    if not scales or not len(u) or run.ess < 30:
         return None
-    u, x = u[: len(scales)], scores.part.draws.reshape(u.shape[1], -1)
+    u, x = u.reshape(len(u), run.size), scores.part.draws.reshape(run.size, -1)
     functions = np.concatenate([u, (u**2 - 1) / math.sqrt(2)])
 
     def misfit(which: tuple[int, ...]) -> float:
         weights = np.abs(x[:, which]).prod(axis=1)
         weights /= max(weights.sum(), 1e-300)
-        return float(np.square(functions @ weights).sum() / max(weights @ weights, 1e-300) / run.slowest)
+        return float(np.square(functions @ weights).sum() / max(weights @ weights, 1e-300) * run.ess / run.size)
 
-    subsets = [subset for size in range(len(scales), 0, -1) for subset in combinations(scales, size)]
+    sizes = sorted({len(scales), min(len(scales), 2), 1}, reverse=True)
+    subsets = [subset for size in sizes for subset in combinations(scales, size)]
     best = min(subsets, key=misfit)
-    if misfit(best) < min(special.chdtri(len(functions), 1e-4), misfit(()) / 2):
-        return ", ".join(scores.part.distribution.names[i] for i in best)
+    if misfit(best) < min(special.chdtri(len(functions), 1e-3), misfit(()) / 2):
+        return ", ".join(scores.part.names[i] for i in best)
     return None
 
 
 def funnel_neck(scores: Scores, run: Mixing) -> str | None:
     """A scale whose lower tail is missing while its upper half has the right shape, in words."""
-    for i in _scales(scores):
-        name = scores.part.distribution.names[i]
+    for i in scores.positive_scales if scores.part.weights is None else ():
+        name = scores.part.names[i]
         z = scores.every[0].values[scores.every[0].labels.index(name)]
         upper, low = z[z > 0], float(np.mean(z < special.ndtri(0.02)))
         if len(upper) and low < 0.005 and 0.02 * run.size > 2 * run.slowest:
@@ -86,11 +114,11 @@ def funnel_neck(scores: Scores, run: Mixing) -> str | None:
 def missed_mode(scores: Scores) -> str | None:
     """A scale whose exact density has a valley, with almost no draws on one side of it, in words."""
     levels = np.linspace(0.005, 0.995, 199)
-    for i in _scales(scores):
-        name = scores.part.owners[i]
-        if name not in (hyper := getattr(scores.part.exact, "hyper", {})):
+    for i in scores.positive_scales:
+        name, owner = scores.part.names[i], scores.part.owners[i]
+        if owner not in (hyper := getattr(scores.part.exact, "hyper", {})) or scores.part.owners.count(owner) > 1:
             continue
-        quantiles = hyper[name].quantile(levels)
+        quantiles = hyper[owner].quantile(levels)
         spacing = np.diff(np.log(quantiles))  # wide where the density is low
         depth = spacing / np.maximum(np.minimum.accumulate(spacing), np.minimum.accumulate(spacing[::-1])[::-1])
         if depth[valley := int(depth.argmax())] > 3:
@@ -99,10 +127,3 @@ def missed_mode(scores: Scores) -> str | None:
             if seen < due / 5 or 1 - seen < (1 - due) / 5:
                 return f"{seen:.1%} of the draws of {name} lie below {edge:.3g}, against {due:.0%} of its mass."
     return None
-
-
-def _scales(scores: Scores) -> list[int]:
-    if isinstance(scores.part.distribution, an.Normal):
-        return []
-    unknown = {*getattr(scores.part.exact, "hyper", ()), "noise_sd", "noise_var"}
-    return [i for i, owner in enumerate(scores.part.owners) if owner in unknown and scores.free[i]]

@@ -2,96 +2,222 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
+from analytic.arrays import Indices
 from analytic.distributions.protocol import Array
 from pp_bayeslin.validation.statistics.autocorrelation import autocorrelation_time, memory, split_rhat
-from pp_bayeslin.validation.statistics.scores import Columns, Scores
+from pp_bayeslin.validation.statistics.coupling import in_step, interact
+from pp_bayeslin.validation.statistics.repeats import Repeats, find_repeats
+from pp_bayeslin.validation.statistics.scores import MEAN_MAGNITUDE, Columns, Scores
+from pp_bayeslin.validation.statistics.weights import average
 
 #: Chains with a larger R-hat have not mixed. The usual 1.01 is often exceeded by chance among hundreds of columns.
 MIXED = 1.05
+#: From this many chains, the spread among them measures the error, however little each one moves.
+MANY = 64
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mixing:
-    """Facts about a whole run, which every comparison shares."""
+    """Facts about a whole run, which every comparison shares. The defaults are those of independent draws."""
 
     chains: int
     length: int
+    size: int
     #: The longest autocorrelation time of any score or its square, and the lags over which correlation is summed.
-    slowest: float
-    window: int
-    rhat: float
-    #: The factor by which draws that recur, other than by standing still, inflate a variance.
-    repetition: float
-    #: Whether chains move in step, and whether they are walkers that were meant to interact.
-    coupled: bool
-    ensemble: bool
-    stuck: tuple[int, ...]
-
-    @property
-    def size(self) -> int:
-        return self.chains * self.length
+    slowest: float = 1.0
+    window: int = 0
+    rhat: float = 1.0
+    stuck: tuple[int, ...] = ()
+    repeats: Repeats = field(default_factory=Repeats)
+    #: Whether chains move in step, whether they were said to be walkers, and whether they are seen to interact.
+    coupled: bool = False
+    ensemble: bool = False
+    interacting: bool = False
+    weights: Array | None = None
+    #: For nested sampling, whose order is no order in time: the step in log volume from one draw to the next.
+    shrinkage: float | None = None
 
     @property
     def copied(self) -> bool:
-        return self.coupled or self.repetition > 1.2
+        return self.coupled or self.repeats.copies
 
     @property
-    def mixed(self) -> bool:
+    def independent(self) -> bool:
+        """Whether different chains, and distant parts of one chain, have nothing in common."""
+        return not (self.coupled or self.shrinkage is not None or self.repetition > 1.02)
+
+    @property
+    def ordinary(self) -> bool:
+        """Whether the usual diagnostics, which take chains to be independent and unweighted, hold."""
+        walkers = self.interacting or self.ensemble
+        return self.weights is None and self.length >= 4 and not walkers and (self.copied or self.independent)
+
+    @property
+    def converged(self) -> bool:
         """Whether R-hat is low, or at least no higher than independent draws give in chains this short."""
         return self.rhat**2 <= max(MIXED**2, 1 + 20 / self.length / math.sqrt(self.chains - 0.5))
 
     @property
+    def mixed(self) -> bool:
+        return self.converged or self.chains >= MANY
+
+    @property
+    def short(self) -> bool:
+        """Whether these are many chains that are too short to forget where they began."""
+        return self.chains >= MANY and (self.length <= self.chains or not self.converged)
+
+    @cached_property
+    def repetition(self) -> float:
+        """The factor by which distant repeats inflate a variance: 4 for four identical chains."""
+        return 1.0 if self.repeats.visits is None else float(self.repeats.visits.mean())
+
+    @cached_property
+    def _shares(self) -> Array:
+        """Each draw's part in the variance of an average, against 1 for a draw of unit weight that never recurs."""
+        visits = np.ones(1) if self.repeats.visits is None else self.repeats.visits
+        return visits if self.weights is None else visits * np.square(self.weights / self.weights.mean())
+
+    @cached_property
+    def heaviest(self) -> float:
+        """The most draws that one point counts for."""
+        visits = 1.0 if self.repeats.visits is None else self.repeats.visits
+        return float(np.max(visits * (1.0 if self.weights is None else self.weights)))
+
+    @property
+    def ess(self) -> float:
+        """The effective sample size in the slowest direction."""
+        return self.size / (self.length if self._one_step else self.slowest) / float(self._shares.mean())
+
+    @property
+    def _one_step(self) -> bool:
+        """Whether many walkers ran too briefly to show their memory. The run is still worth one step of them all."""
+        return self.interacting and self.chains >= MANY and self.length < 5 * (4 * self.window + 2)
+
+    @cached_property
     def dof(self) -> float:
         """Degrees of freedom of a standard error: half of what the window gives in theory, as it too is estimated.
 
         They fall to 1 with the effective sample size, so a run too short to measure its own error is hard to fail.
         """
-        dof = self.size / (4 * self.window + 2)
-        if not self.ensemble:
+        dof = (self.length if self.interacting else self.size) / (4 * self.window + 2)
+        if self._one_step or not (self.ensemble or self.interacting):
             dof = max(dof, (self.chains - 1) / 2)
-        return max(dof / (self.chains if self.coupled else self.repetition), 1.0)
+        dof /= self.chains if self.coupled else self.repetition
+        if self._shares.size > 1:  # Satterthwaite's: a variance that rests on a few heavy draws is hardly known
+            visits = 1.0 if self.repeats.visits is None else self.repeats.visits
+            dof = min(dof, max(self._shares.sum() ** 2 / (self._shares**2 * visits).sum() / 2, 3.0))
+        return max(float(dof), 1.0)
+
+    def mean(self, series: Array) -> Array:
+        return average(series, self.weights)
 
     def time(self, series: Array) -> tuple[Array, Array]:
-        """Each series' variance and autocorrelation time, with dependence between chains allowed for."""
+        """Each series' variance, and the τ for which its mean has that variance times τ / N, all things allowed for."""
+        if self._shares.size == 1:
+            return self._unweighted_time(series)
+        centred = series - self.mean(series)[:, None, None]
+        squares = np.square(centred)
+        variance = self.mean(squares)
+        # Kish's factor is the least allowed, since a run may have missed the places where the weights are large.
+        own = average(squares * self._shares, None) / np.maximum(variance, 1e-20)
+        terms = centred if self.weights is None else centred * self.weights / self.weights.mean()
+        return variance, self._unweighted_time(terms)[1] * np.maximum(own, self._shares.mean())
+
+    def _unweighted_time(self, series: Array) -> tuple[Array, Array]:
+        if self.shrinkage is not None:
+            # An error in one step of the volume changes the weights of all later draws alike.
+            variance, later = series.var(axis=(1, 2)), np.square(series.cumsum(axis=2)).mean(axis=(1, 2))
+            return variance, 1 + self.shrinkage**2 * later / np.maximum(variance, 1e-20)
         variance, tau = autocorrelation_time(series, self.window)
+        if self._one_step:
+            return variance, np.full(len(series), float(self.length))
         # Antithetic chains do beat independent draws, but are credited only with what is beyond doubt.
-        tau = np.maximum(tau, np.clip(tau + 10 / math.sqrt(self.size), 0.3, 1.0)) * self.repetition
-        if self.coupled or self.ensemble:
-            pooled_variance, pooled_tau = autocorrelation_time(series.mean(axis=1, keepdims=True))
-            tau = np.maximum(tau, self.chains * pooled_variance * pooled_tau / np.maximum(variance, 1e-20))
+        tau = np.maximum(tau, np.clip(tau + 10 / math.sqrt(self.size), 0.3, 1.0))
+        if self.coupled or self.ensemble or self.interacting:
+            pooled = _pooled_time(series, self.window if self.interacting else 0) * self.chains / series.shape[1]
+            tau = np.maximum(tau, pooled / self.repetition)
         return variance, tau
 
+    def within(self, where: tuple[slice, slice]) -> "Mixing":
+        """The same facts, for series that hold only these chains and draws of an `independent` run."""
+        return replace(self, weights=None if self.weights is None else self.weights[where], repeats=Repeats())
 
-def assess(parts: Sequence[Scores], ensemble: bool) -> Mixing:
-    """Measure the run on all its parts at once: a slow weight is also a faint, slow component of y*."""
-    chains, length = parts[0].part.draws.shape[:2]
-    slowest, remembered, rhat = 1.0, 0, 1.0
-    among = 2 * sum(len(scores.marginal) + len(scores.white) for scores in parts)
-    for scores in parts:
-        pilots = [scores.marginal, scores.white, *([scores.radius] if len(scores.white) else [])]
-        for series in (block.values for columns in pilots for block in blocks(columns)):
-            # Magnitudes stand in for squares, whose heavy tail would make the largest of many estimates too large.
-            both = np.concatenate([series, np.abs(series)])
-            slowest = max(slowest, autocorrelation_time(both)[1].max())
-            remembered, rhat = max(remembered, memory(both, among)), max(rhat, split_rhat(both).max())
-        if (slow := _slowest_direction(scores.white.values)) is not None:
-            slowest, remembered = max(slowest, autocorrelation_time(slow)[1][0]), max(remembered, memory(slow, among))
-    return Mixing(
-        chains,
-        length,
-        slowest,
-        # A memory that the autocorrelation times do not account for is faint, and so longer than can be seen.
-        window=max(math.ceil(1.5 * slowest), 4 * remembered if remembered > 4 * slowest else remembered),
-        rhat=rhat,
-        repetition=max(_repetition(scores) for scores in parts),
-        coupled=any(_in_step(scores.white.values) for scores in parts),
-        ensemble=ensemble,
-        stuck=tuple(sorted({chain for scores in parts for chain in _stuck(scores.marginal.values)})),
+
+def assess(parts: Sequence[Scores], ensemble: bool = False) -> list[Mixing]:
+    """The facts for each part. Parts of one length are measured together: a slow weight is a faint part of y* too."""
+    shapes = [scores.part.draws.shape[:2] for scores in parts]
+    runs: dict[tuple[int, ...], Mixing] = {}
+    for shape in sorted(set(shapes), key=math.prod, reverse=True):
+        alike = [scores for scores, own in zip(parts, shapes, strict=True) if own == shape]
+        run = _assess(alike, ensemble)
+        if fullest := next(iter(runs.values()), None):  # these were thinned from it, and inherit its memory
+            window = max(run.window, fullest.window * run.size // fullest.size)
+            run = replace(run, window=window, ensemble=run.ensemble or fullest.interacting)
+        runs[shape] = run
+    return [runs[shape] for shape in shapes]
+
+
+def _assess(parts: Sequence[Scores], ensemble: bool) -> Mixing:
+    first = parts[0].part
+    chains, length = first.by_chain(first.draws[..., 0]).shape
+    found = [
+        find_repeats(scores.part.draws[..., scores.free], first.lengths)
+        for scores in parts
+        if scores.free.any() and not scores.unseen["rounding"]
+    ]
+    repeats = max(found, key=lambda r: (r.copies, 0 if r.visits is None else r.visits.sum()), default=Repeats())
+    run = Mixing(chains, length, first.size, repeats=repeats, weights=first.weights, shrinkage=first.shrinkage)
+    if run.shrinkage is not None:
+        return run
+
+    coupled = any(in_step(first.by_chain(scores.white.values)) for scores in parts)
+    interacting = (
+        first.rectangular
+        and not (coupled or repeats.copies)
+        and any(
+            interact(_pilots(c.values[:: math.ceil(len(c) / 8)], run)) for s in parts if (c := s.white or s.marginal)
+        )
     )
+    slowest, longest, remembered, rhat = 1.0, 1.0, 0, 1.0
+    among = 2 * sum(len(scores.marginal) + len(scores.white) + len(scores.dependence) for scores in parts)
+    for scores in parts:
+        pilots = [scores.marginal, scores.white, scores.dependence, *([scores.radius] if len(scores.white) else [])]
+        for series in (_pilots(block.values, run) for columns in pilots for block in blocks(columns)):
+            slowest = max(slowest, autocorrelation_time(series)[1].max())
+            remembered, rhat = max(remembered, memory(series, among)), max(rhat, split_rhat(series).max())
+            if not first.rectangular:
+                rhat = max(rhat, split_rhat(first.by_chain(series)).max())
+            if interacting:
+                pooled = series.mean(axis=1, keepdims=True)
+                longest = max(longest, autocorrelation_time(pooled)[1].max())
+                slowest, remembered = max(slowest, _pooled_time(series).max()), max(remembered, memory(pooled, among))
+        u = scores.white.values if run.weights is None else scores.white.values * run.weights
+        if (slow := _slowest_direction(u)) is not None:
+            slowest, remembered = max(slowest, autocorrelation_time(slow)[1][0]), max(remembered, memory(slow, among))
+    longest = longest if interacting else slowest
+    # A memory that the autocorrelation times do not account for is faint, and so longer than can be seen.
+    faint = remembered > 4 * longest
+    window = max(math.ceil(1.5 * longest), remembered * (1 if not faint else 2 if interacting else 4))
+    run = replace(run, slowest=slowest, window=max([window, *(r.reach for r in found)]), rhat=rhat)
+    stuck = {c for s in parts for c in _stuck(s.part.draws[..., s.tested], first.lengths, patient=run.chains >= MANY)}
+    return replace(run, stuck=tuple(sorted(stuck)), coupled=coupled, ensemble=ensemble, interacting=interacting)
+
+
+def _pilots(z: Array, run: Mixing) -> Array:
+    """Scores and their magnitudes. The heavy tail of squares would make the largest of many estimates too large."""
+    both = np.concatenate([z, np.abs(z) - MEAN_MAGNITUDE])
+    return both if run.weights is None else (both - run.mean(both)[:, None, None]) * run.weights
+
+
+def _pooled_time(series: Array, window: int = 0) -> Array:
+    """The autocorrelation time that the average over chains shows, which holds however the chains interact."""
+    variance, tau = autocorrelation_time(series.mean(axis=1, keepdims=True), window)
+    return series.shape[1] * variance * tau / np.maximum(series.var(axis=(1, 2)), 1e-20)
 
 
 def blocks(columns: Columns) -> Iterator[Columns]:
@@ -111,70 +237,18 @@ def _slowest_direction(u: Array) -> Array | None:
     return np.tensordot(direction, u[..., n // 2 :], 1)[None]
 
 
-def _repetition(scores: Scores) -> float:
-    """The mean number of separate visits to a draw's state: 4 for four identical chains, and 1 for any Markov chain."""
-    x = scores.part.draws[..., scores.free]
-    if not x.size or scores.unseen["rounding"]:
-        return 1.0
-    moved = np.ones(x.shape[:2], bool)
-    moved[:, 1:] = (x[:, 1:] != x[:, :-1]).any(axis=2)
-    states = np.ascontiguousarray(x[moved][:, :: max(x.shape[2] // 8, 1)])
-    # Random odd multipliers hash each row's bits to one word.
-    multipliers = np.random.default_rng(0).integers(1 << 62, size=states.shape[1], dtype=np.uint64) | np.uint64(1)
-    bits = states.view(np.uint64)
-    counts = np.unique((bits ^ (bits >> np.uint64(29))) @ multipliers, return_counts=True)[1]
-    repeats = float(counts @ (counts - 1)) / len(states)
-    if repeats < 0.01:
-        return 1.0
-    # Rounded values also recur by chance, as often as the grid's step times the density allows.
-    chance = float(len(states))
-    centred = states - states.mean(axis=0)
-    centred /= np.maximum(np.abs(centred).max(axis=0), 1e-300)
-    # Given the earlier columns, each has only this share of its spread left in which to differ.
-    room = np.abs(np.linalg.qr(centred, mode="r").diagonal())
-    for column, left, whole in zip(states.T, room, np.linalg.norm(centred, axis=0), strict=False):
-        values = np.unique(column)
-        gaps = np.diff(values)[len(values) // 8 : len(values) - len(values) // 8]
-        if len(gaps):
-            # The step of floating-point numbers grows with their size, so the coarser half is taken.
-            step = max(half.min() for half in np.array_split(gaps, min(2, len(gaps))))
-            width = np.subtract(*np.quantile(column, [0.75, 0.25])) * left / whole
-            chance *= 0.5 * step / max(width, 0.5 * step)
-    return 1 + max(repeats - 2 * chance, 0.0)
+def _stuck(x: Array, lengths: Indices, *, patient: bool) -> set[int]:
+    """Chains in which a coordinate never moves, or stands still far longer than the run's rate of moving explains.
 
-
-def _in_step(u: Array) -> bool:
-    """Whether two chains' innovations are correlated, as when they share a random seed."""
-    u = u[:8, :512, u.shape[2] // 2 :][..., :2000]
-    if not len(u) or u.shape[1] < 2 or u.shape[2] < 8:
-        return False
-    u = u - u.mean(axis=(1, 2), keepdims=True)
-    before, after = u[..., :-1], u[..., 1:]
-    slope = (before * after).sum(axis=2, keepdims=True) / np.maximum(np.square(before).sum(2, keepdims=True), 1e-20)
-    innovations = after - slope * before
-    innovations -= innovations.mean(axis=2, keepdims=True)
-    # What autocorrelation is left, as in a chain that oscillates, widens the error of a correlation (Bartlett).
-    spectrum = np.square(np.abs(np.fft.rfft(innovations))).mean(axis=1)
-    inflation = (np.square(spectrum).mean(axis=1) / np.maximum(spectrum.mean(axis=1) ** 2, 1e-40)).max()
-    innovations = np.concatenate(list(innovations), axis=1)
-    squares = np.square(innovations)
-    products, norms = np.abs(np.triu(innovations @ innovations.T, 1)), np.sqrt(squares.sum(axis=1))
-    significant = products > 6 * np.sqrt(inflation * squares @ squares.T) + 1e-9
-    return bool((significant & (products > 0.1 * np.outer(norms, norms))).any())
-
-
-def _stuck(z: Array) -> list[int]:
-    """Chains in which a coordinate never moves, or stands still far longer than the run's rate of moving explains."""
-    length = z.shape[2]
-    if length < 10:
-        return []
-    stuck = set()
-    for moves in z[..., 1:] != z[..., :-1]:
-        if moves.all():
-            continue
-        rate = moves.mean(axis=1).max()
-        for chain, row in enumerate(moves):
-            longest = np.diff(np.flatnonzero(np.concatenate([[True], row, [True]]))).max()
-            if rate == 0 or (longest * rate > 40 and longest > length / 10) or (longest == length and rate > 0.5):
-                stuck.add(chain)
-    return sorted(stuck)
+    Among many short chains some stand still throughout by chance, so for them one must be `patient`.
+    """
+    rows, starts = x.reshape(lengths.sum(), -1), np.cumsum(lengths) - lengths
+    moves = np.concatenate([np.ones((1, rows.shape[1]), bool), rows[1:] != rows[:-1]])
+    moves[starts] = True
+    stuck, at, long = np.zeros(len(lengths), bool), np.arange(len(rows)), lengths >= 10
+    for column in moves.T[~moves.all(axis=0)] if long.any() else ():
+        rate = ((np.add.reduceat(column, starts, dtype=int) - 1)[long] / (lengths[long] - 1)).max()
+        longest = 1 + np.maximum.reduceat(at - np.maximum.accumulate(at * column), starts)
+        stuck |= (rate == 0) | ((longest * rate > 40) & (longest > lengths / 10))
+        stuck |= (longest == lengths) & (rate > 0.5) & (not patient)
+    return set(np.flatnonzero(stuck & long).tolist())

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from analytic.distributions.protocol import Array
-from pp_bayeslin.validation.statistics.chains import Mixing, blocks
-from pp_bayeslin.validation.statistics.scores import Columns, Scores
+from analytic.distributions.protocol import Array, Dependent
+from pp_bayeslin.validation.statistics.chains import MANY, Mixing, blocks
+from pp_bayeslin.validation.statistics.scores import MEAN_MAGNITUDE, SD_MAGNITUDE, Columns, Scores
 
 #: Intervals of a normal score, by their probabilities, and whether a draw counts when inside or outside.
 _REGIONS = {
@@ -25,7 +25,16 @@ _REGIONS = {
 _SHORTLIST = 4
 #: Pairs are formed among at most this many directions, and triples among at most that many.
 _MOST_PAIRS, _MOST_TRIPLES = 1500, 12
-_MEAN_MAGNITUDE, _SD_MAGNITUDE = math.sqrt(2 / math.pi), math.sqrt(1 - 2 / math.pi)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The means, or the variances, of marginal scores: their estimates, and what sets the power to see an error."""
+
+    estimate: Array
+    error: Array
+    tau: Array
+    blur: Array
 
 
 @dataclass(frozen=True)
@@ -38,23 +47,26 @@ class Comparisons:
     values: Array
     sentence: str
     tried: int = 0
-    #: For marginal means and variances: the autocorrelation times that were used, and the blur that was allowed.
-    tau: Array | None = None
-    blur: Array | None = None
+    moments: Moments | None = None
 
 
 def compare(scores: Scores, run: Mixing) -> Iterator[Comparisons]:
     """Every comparison of one part's averages."""
     for block in blocks(scores.marginal):
-        yield from _standard_normal(block, run, marginal=True)
+        yield from _standard_normal(block, run, scores.cdf_error, marginal=True)
+    for block in blocks(scores.dependence):
+        yield from _standard_normal(block, run, scores.cdf_error)
+    dependent = isinstance(scores.part.distribution, Dependent)
     if len(scores.white) > 1 or len(scores.marginal) > 1:
         for columns in (scores.white, scores.axes()):
             for block in blocks(columns) if columns else ():
-                yield from _standard_normal(block, run)
+                yield from _standard_normal(block, run, 0.0 if dependent else scores.cdf_error)
     if len(scores.white) > 1:
-        yield from _standard_normal(scores.radius, run, family="overall")
+        yield from _standard_normal(scores.radius, run, 0.0 if dependent else scores.cdf_error, family="overall")
         yield from _products(scores, run)
         yield from _learned(scores, run)
+    if len(scores.white) > (0 if dependent else 2):
+        yield from _funnels(scores, run, dependent)
 
 
 def _p_value(gap: Array, error: Array, blur: Array, run: Mixing) -> Array:
@@ -62,63 +74,75 @@ def _p_value(gap: Array, error: Array, blur: Array, run: Mixing) -> Array:
     return 2 * special.stdtr(run.dof, -np.maximum(np.abs(gap) - 2 * blur, 0) / error)
 
 
-def _centred(series: Array, blur: Array, run: Mixing) -> tuple[Array, Array, Array]:
-    """Series with mean 0 and variance 1: their means, p-values and autocorrelation times."""
-    mean, (variance, tau) = series.mean(axis=(1, 2)), run.time(series)
+def _mean(series: Array, run: Mixing) -> tuple[Array, Array, Array]:
+    """Series with mean 0 and variance 1: their means, standard errors and autocorrelation times."""
+    variance, tau = run.time(series)
     # The exact variance guards against a run that has not spread out, the observed one against a lucky outlier.
-    error = np.sqrt(np.maximum(variance, 1) * tau / (series[0].size))
-    return mean, _p_value(mean, error, blur, run), tau
+    return run.mean(series), np.sqrt(np.maximum(variance, 1) * tau / series[0].size), tau
+
+
+def _centred(series: Array, blur: Array, run: Mixing) -> tuple[Array, Array]:
+    """Their means and p-values."""
+    mean, error, _ = _mean(series, run)
+    return mean, _p_value(mean, error, blur, run)
 
 
 def _standard_normal(
-    columns: Columns, run: Mixing, *, marginal: bool = False, family: str | None = None
+    columns: Columns, run: Mixing, cdf_error: float, *, marginal: bool = False, family: str | None = None
 ) -> Iterator[Comparisons]:
-    z, blur, labels = columns.values, columns.blur, columns.labels
-    size = z[0].size
-    mean, p, tau_mean = _centred(z, blur, run)
-    sentence = "the mean of {} is off by {:+.3g} sd"
-    yield Comparisons(family or "mean", p, labels, mean, sentence, tau=tau_mean if marginal else None, blur=blur)
+    z, labels, size = columns.values, columns.labels, columns.values[0].size
+    # A bias is stated for a coordinate's mean and sd, and there it excuses just that much. Elsewhere it is a blur.
+    bias, blur = (columns.bias, columns.blur) if marginal else (np.zeros(len(z)), columns.leeway)
+    mean, error, tau_mean = _mean(z, run)
+    p = _p_value(np.maximum(np.abs(mean) - bias, 0), error, blur, run)
+    moments = Moments(mean, error, tau_mean, blur) if marginal else None
+    yield Comparisons(family or "mean", p, labels, mean, "the mean of {} is off by {:+.3g} sd", moments=moments)
 
     squares = np.square(z)
-    second, (variance, tau_square) = squares.mean(axis=(1, 2)), run.time(squares)
+    second, (variance, tau_square) = run.mean(squares), run.time(squares)
     tau_square = np.maximum(tau_square, 1)
     # An excess is judged by the χ² likelihood ratio, which allows for skew. A shortfall is not given that benefit,
     # since a chain that has yet to visit the tails also underestimates its own autocorrelation.
-    excess = np.maximum(second, 1)
-    gap = np.sqrt(np.maximum(excess - 1 - np.log(excess), 0)) + (excess - second) / math.sqrt(2)
-    error = np.sqrt(np.maximum(variance / (2 * excess**2), 1) * tau_square / size)
+    excess = np.maximum(second / ((1 + bias) ** 2 + bias**2), 1)
+    shortfall = np.maximum(np.maximum(1 - bias, 0) ** 2 - second, 0)
+    gap = np.sqrt(np.maximum(excess - 1 - np.log(excess), 0)) + shortfall / math.sqrt(2)
+    error = np.sqrt(np.maximum(variance / (2 * np.maximum(second, 1) ** 2), 1) * tau_square / size)
+    if marginal:
+        moments = Moments(second - mean**2, math.sqrt(2) * np.maximum(second, 1) * error, tau_square, blur)
     sentence = "the spread of {} about the exact centre is {:.3g} times the exact one"
     p = _p_value(gap, error, blur, run)
-    yield Comparisons(
-        family or "sd", p, labels, np.sqrt(second), sentence, tau=tau_square if marginal else None, blur=blur
-    )
+    yield Comparisons(family or "sd", p, labels, np.sqrt(second), sentence, moments=moments)
 
     for name, (low, high, inside) in _REGIONS.items():
         hits = ((z > special.ndtri(low)) & (z <= special.ndtri(high))) == inside
-        expected, share = high - low if inside else 1 - high + low, hits.mean(axis=(1, 2))
+        due, share = high - low if inside else 1 - high + low, np.minimum(run.mean(hits), 1)
+        expected = np.clip(share, due - 2 * cdf_error, due + 2 * cdf_error)
         # The binomial likelihood ratio: a count of 0 where 40 are due is far stronger evidence than its z-score.
         gap = np.sqrt(2 * np.maximum(special.rel_entr(share, expected) + special.rel_entr(1 - share, 1 - expected), 0))
         # A region that was seldom visited cannot show its own autocorrelation, so that of the smooth functions is the
         # least allowed. Its own is worth an FFT only where the gap could still matter.
         tau = np.maximum(tau_square, 0 if low + high == 1 else tau_mean)
+        if due < 0.25:  # nor can it show how heavy the draws are that it missed
+            tau = np.maximum(tau, run.heaviest * (share < due))
         if (notable := gap**2 * size > 4 * tau).any():
             tau[notable] = np.maximum(tau[notable], run.time(hits[notable].astype(np.float32))[1])
         sentence = f"{{1:.2%}} of the draws of {{0}} lie {name}"
-        yield Comparisons("shape", _p_value(gap, np.sqrt(tau / size), blur, run), labels, share, sentence)
+        yield Comparisons("shape", _p_value(gap, np.sqrt(tau / size), columns.leeway, run), labels, share, sentence)
 
 
 def _products(scores: Scores, run: Mixing) -> Iterator[Comparisons]:
     """Dependence between whitened coordinates: linear, between spreads, as in a funnel, and among three."""
     white = scores.white[:: math.ceil(len(scores.white) / _MOST_PAIRS)]
-    r, u, names = len(white), white.values, white.labels
-    spread = (np.abs(u) - _MEAN_MAGNITUDE) / _SD_MAGNITUDE
+    r, u, names, leeway = len(white), white.values, white.labels, white.leeway
+    spread = (np.abs(u) - MEAN_MAGNITUDE) / SD_MAGNITUDE
     above, apart = np.triu(np.ones((r, r), bool), 1), ~np.eye(r, dtype=bool)
 
     def strongest(left: Array, right: Array, allowed: np.ndarray, family: str, label: str, blur: float) -> Comparisons:
-        means = np.abs(left.reshape(len(left), -1) @ right.reshape(len(right), -1).T)[allowed]
+        weighted = left if run.weights is None else left * run.weights
+        means = np.abs(weighted.reshape(len(left), -1) @ right.reshape(len(right), -1).T)[allowed]
         best = np.argpartition(-means, min(_SHORTLIST, len(means) - 1))[:_SHORTLIST]
         i, j = (index[best] for index in np.nonzero(allowed))
-        mean, p, _ = _centred(left[i] * right[j], white.blur[i] + white.blur[j] + blur, run)
+        mean, p = _centred(left[i] * right[j], leeway[i] + leeway[j] + blur, run)
         labels = [label.format(names[a], names[b]) for a, b in zip(i, j, strict=True)]
         return Comparisons(family, p, labels, mean, "the mean product of {} is {:+.3g}, and should be 0", len(means))
 
@@ -129,14 +153,20 @@ def _products(scores: Scores, run: Mixing) -> Iterator[Comparisons]:
         later = above & (np.arange(r) > k)[:, None]
         few = slice(_MOST_TRIPLES)
         label = f"directions {k + 1}, {{}} and {{}}"
-        yield strongest(u[few] * u[k], u[few], later[few, few], "dependence", label, white.blur[k])
-    if r > 2:
-        # A scale governs every weight at once, and the scales come first.
-        total, first = spread.sum(axis=0), slice(3)
-        series = u[first] * (total - spread[first]) / math.sqrt(r - 1)
-        mean, p, _ = _centred(series, white.blur[first] + np.linalg.norm(white.blur), run)
+        yield strongest(u[few] * u[k], u[few], later[few, few], "dependence", label, leeway[k])
+
+
+def _funnels(scores: Scores, run: Mixing, dependent: bool) -> Iterator[Comparisons]:
+    """A scale governs the spread of every weight at once. It is whitened first, or else not at all."""
+    white = scores.white
+    leaders = scores.marginal[np.isin(scores.tested, scores.scales)] if dependent else white[:3]
+    others = np.abs(white.values).sum(axis=0) - (0 if dependent else np.abs(leaders.values))
+    count = len(white) - (not dependent)
+    if len(leaders):
+        series = leaders.values * (others - count * MEAN_MAGNITUDE) / (SD_MAGNITUDE * math.sqrt(count))
+        mean, p = _centred(series, leaders.leeway + np.linalg.norm(white.leeway), run)
         sentence = "the mean product of {} and the spread of all the others is {:+.3g}, and should be 0"
-        yield Comparisons("dependence", p, names[first], mean, sentence)
+        yield Comparisons("dependence", p, leaders.labels, mean, sentence)
 
 
 def _learned(scores: Scores, run: Mixing) -> Iterator[Comparisons]:
@@ -146,19 +176,27 @@ def _learned(scores: Scores, run: Mixing) -> Iterator[Comparisons]:
     the whole mean vector and the whole covariance each cost one comparison, whatever the autocorrelation.
     """
     white = scores.white[:: math.ceil(len(scores.white) / _MOST_PAIRS)]
-    u, half, blur = white.values, run.length // 2, np.linalg.norm(white.blur, keepdims=True)
-    if run.length == 1 and run.chains >= 40 and not (run.ensemble or run.copied):
-        earlier, later = u[:, ::2], u[:, 1::2]
-    elif half >= max(4 * run.window, 20) and not run.copied:
-        earlier, later = u[..., : half - 2 * run.window], u[..., half:]
+    u, half, blur = white.values, white.values.shape[2] // 2, np.linalg.norm(white.leeway, keepdims=True)
+    if not run.independent:
+        return
+    first: tuple[slice, slice]
+    second: tuple[slice, slice]
+    if half >= max(4 * run.window, 20):
+        first, second = np.s_[:, : half - 2 * run.window], np.s_[:, half:]
+    elif u.shape[1] >= (MANY if half else 40) and not (run.ensemble or run.interacting):
+        first, second = np.s_[::2, :], np.s_[1::2, :]
     else:
         return
-    earlier = earlier.reshape(len(u), -1)
-    shift, excess = earlier.mean(axis=1), earlier @ earlier.T / earlier.shape[1] - np.eye(len(u))
+    weights = np.ones(u.shape[1:]) if run.weights is None else run.weights
+    if min(weights[first].mean(), weights[second].mean()) < 0.1:
+        return
+    earlier, later, run = u[:, *first].reshape(len(u), -1), u[:, *second], run.within(second)
+    weighted = earlier * (weights[first].ravel() / weights[first].sum())
+    shift, excess = weighted.sum(axis=1), weighted @ earlier.T - np.eye(len(u))
     quadratic = np.einsum("kcn,kcn->cn", np.tensordot(excess, later, 1), later) - np.trace(excess)
     series = np.stack([np.tensordot(shift, later, 1), quadratic / math.sqrt(2)])
     series /= np.maximum([np.linalg.norm(shift), np.linalg.norm(excess)], 1e-20)[:, None, None]
-    mean, p, _ = _centred(series, blur, run)
+    mean, p = _centred(series, blur, run)
     labels = [f"the whole {what} of {scores.title}" for what in ("mean", "covariance")]
     # One-sided: an error that the later draws reverse is no error.
     p = np.where(mean > 0, p / 2, 1.0)

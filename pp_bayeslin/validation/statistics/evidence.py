@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pp_bayeslin.validation.statistics.chains import Mixing, assess
-from pp_bayeslin.validation.statistics.comparisons import Comparisons, compare
+from pp_bayeslin.validation.statistics.chains import Mixing
+from pp_bayeslin.validation.statistics.comparisons import compare
 from pp_bayeslin.validation.statistics.extremes import extremes
 from pp_bayeslin.validation.statistics.scores import Scores
 
@@ -34,55 +34,66 @@ class Finding:
     part: int
     p: float
     sentence: str
-    #: Whether it is about one coordinate's mean or sd, which a reader can find in the table.
-    plain: bool
+    #: The coordinate, if it is about one's mean or sd, which a reader can find in the table.
+    coordinate: str | None
 
 
 class Evidence:
-    """All that the draws say against the exact answer."""
+    """All that the draws say against the exact answer. `runs` has the facts about each part's chains."""
 
-    def __init__(self, parts: Sequence[Scores], ensemble: bool = False, run: Mixing | None = None) -> None:
-        self.run = run or assess(parts, ensemble)
-        made = [(i, c) for i, part in enumerate(parts) for c in (*compare(part, self.run), *extremes(part, self.run))]
-        self._comparisons: list[Comparisons] = [c for _, c in made]
+    def __init__(self, parts: Sequence[Scores], runs: Sequence[Mixing]) -> None:
+        self.runs = runs
+        made = [
+            (i, c)
+            for i, (part, run) in enumerate(zip(parts, runs, strict=True))
+            for c in (*compare(part, run), *extremes(part, run))
+        ]
+        self._moments = [(c.family, c.moments, runs[i]) for i, c in made if c.moments]
         self._counts: Counter[str] = Counter()
-        for c in self._comparisons:
+        for _, c in made:
             self._counts[c.family] += max(c.tried, len(c.p))
         worst: dict[tuple[int, str, bool], Finding] = {}
         for i, c in made:
             j = int(np.lexsort((-np.abs(c.values), c.p))[0])
             p = min(float(c.p[j]) * self._counts[c.family] / _SHARES[c.family], 1.0)
-            key = i, c.family, c.tau is not None
+            key = i, c.family, c.moments is not None
             if key not in worst or p < worst[key].p:
-                worst[key] = Finding(i, p, c.sentence.format(c.labels[j], c.values[j]), plain=key[2])
+                worst[key] = Finding(i, p, c.sentence.format(c.labels[j], c.values[j]), c.labels[j] if key[2] else None)
         self.findings = sorted(worst.values(), key=lambda finding: finding.p)
 
     @property
     def p(self) -> float:
         return self.findings[0].p if self.findings else 1.0
 
-    @property
-    def count(self) -> int:
-        return self._counts.total()
-
     def detectable(self, alpha: float, longer: float = 1.0) -> tuple[float, float]:
         """The errors in a mean (in sds) and an sd (relative) that fail nine times in ten, in the worst coordinate.
 
-        `longer` asks the same of a run that many times as long.
+        They are on top of any bias that is excused. `longer` asks the same of a run that many times as long.
         """
         power, errors = special.ndtri(0.9), {"mean": 0.0, "sd": 0.0}
-        for c in self._comparisons:
-            if c.tau is None or c.blur is None:
-                continue
-            dof = self.run.dof * longer
-            critical = -special.stdtrit(dof, alpha * _SHARES[c.family] / self._counts[c.family] / 2)
+        for family, moments, run in self._moments:
+            dof = run.dof * longer
+            critical = -special.stdtrit(dof, alpha * _SHARES[family] / self._counts[family] / 2)
             # The threshold is noisy too, being a multiple of an estimated standard error.
             reach = critical + power * math.sqrt(1 + critical**2 / (4 * dof))
-            gap = float((reach * np.sqrt(c.tau / (self.run.size * longer)) + 2 * c.blur).max())
-            errors[c.family] = max(errors[c.family], gap if c.family == "mean" else _sd_error(gap))
+            gap = float((reach * np.sqrt(moments.tau / (run.size * longer)) + 2 * moments.blur).max())
+            errors[family] = max(errors[family], gap if family == "mean" else _sd_error(gap))
         # However short the run, a shift that puts a single draw out of reach is caught.
-        level = alpha * _SHARES["extreme"] / max(self._counts["extreme"], 1) / (2 * self.run.size * longer)
+        level = alpha * _SHARES["extreme"] / max(self._counts["extreme"], 1) / (2 * self.runs[0].size * longer)
         return min(errors["mean"], float(power - special.ndtri(level))), errors["sd"]
+
+    def largest_errors(self, alpha: float) -> tuple[tuple[float, float], tuple[float, float]]:
+        """Intervals for the largest error in a mean and in an sd. Both hold at once, with probability 1 − alpha."""
+        count = sum(len(moments.estimate) for _, moments, _ in self._moments)
+        bounds = {"mean": (0.0, 0.0), "sd": (0.0, 0.0)}
+        for family, moments, run in self._moments:
+            margin = -special.stdtrit(run.dof, alpha / count / 2) * moments.error
+            low, high = moments.estimate - margin, moments.estimate + margin
+            if family == "sd":
+                low, high = (np.sqrt(np.maximum(variance, 0)) - 1 for variance in (low, high))
+            least, most = np.maximum(low, -high) - 2 * moments.blur, np.maximum(high, -low) + 2 * moments.blur
+            bounds[family] = max(bounds[family][0], float(least.max())), max(bounds[family][1], float(most.max()))
+        return bounds["mean"], bounds["sd"]
 
 
 def _sd_error(gap: float) -> float:

@@ -1,5 +1,6 @@
 """Draws on the scale where every exact answer looks alike, and how far rounding alone could move them there."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -8,8 +9,9 @@ import numpy as np
 from scipy import special
 
 from analytic import Normal
-from analytic.distributions.protocol import Array
+from analytic.distributions.protocol import Array, Dependent
 from pp_bayeslin.validation.parts import Part
+from pp_bayeslin.validation.statistics.weights import average
 
 #: A direction that rounding or the engine's error can move by more than this many sds is not tested.
 SWAMPED = 0.1
@@ -20,21 +22,34 @@ _FARTHEST = 1e4
 _FUNCTION_NOISE = 1e-5
 _FUNCTIONS = ("f", "f_new")
 _PROBES = 32
+#: An integral with fewer digits than this is rough: its CDFs say nothing of the far tails.
+_ROUGH = 5
+#: The mean and the sd of |z| for a standard normal z.
+MEAN_MAGNITUDE, SD_MAGNITUDE = math.sqrt(2 / math.pi), math.sqrt(1 - 2 / math.pi)
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Series of shape (k, chain, draw), each N(0, 1) if the draws are right, up to its `blur` in sds."""
+    """Series of shape (k, chain, draw), each N(0, 1) if the draws are right.
+
+    That holds up to its `blur` from rounding, and the `bias` that the user excuses, both in sds.
+    """
 
     values: Array
     blur: Array
     labels: list[str]
+    bias: Array
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, which: slice | np.ndarray) -> "Columns":
-        return Columns(self.values[which], self.blur[which], np.array(self.labels, dtype=object)[which].tolist())
+        labels = np.array(self.labels, dtype=object)[which].tolist()
+        return Columns(self.values[which], self.blur[which], labels, self.bias[which])
+
+    @property
+    def leeway(self) -> Array:
+        return self.blur + self.bias
 
     def visible(self) -> "Columns":
         return self if (self.blur <= SWAMPED).all() else self[self.blur <= SWAMPED]
@@ -45,49 +60,121 @@ class Scores:
 
     Attributes
     ----------
-    marginal, white
+    marginal, white, dependence
         The columns that can be tested; `every` also has those that are swamped.
+    free, tested
+        Which coordinates vary, and which have a column in `marginal`.
+    cdf_error
+        How far the exact answer's own CDFs may be off.
     stray
         For each coordinate, how far the worst draw lies outside the support, beyond what rounding explains.
     unseen
         How many directions are swamped by "rounding" of the draws, and by the "engine_accuracy".
     """
 
-    def __init__(self, part: Part, resolution: float) -> None:
+    def __init__(self, part: Part, resolution: float, bias: float = 0.0) -> None:
         self.part = part
         exact, x = part.distribution, part.draws
+        gaussian, dependent = isinstance(exact, Normal), isinstance(exact, Dependent)
         self._probes = exact.sample(_PROBES, seed=0)
-        self.free = free = np.ptp(self._probes, axis=0) > 0 if not isinstance(exact, Normal) else exact.sd > 0
-        width = exact.sd if isinstance(exact, Normal) else self._probes.std(axis=0) * free
+        self.free = free = exact.sd > 0 if gaussian else np.ptp(self._probes, axis=0) > 0
+        width = exact.sd if gaussian else self._probes.std(axis=0) * free
+        error = 10.0**-exact.digits
+        # A rough integral errs by a share of each sd, and so of each score, however large the means are.
+        rough = not gaussian and exact.digits < _ROUGH
+        self.cdf_error = error if rough or dependent else 0.0
+        self._cap = cap = -special.ndtri(min(error, 1) / 100) if rough else _FARTHEST
 
         # Each source of error is applied to exact draws, to measure what it does to the scores.
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (3, *self._probes.shape))
-        size, error = np.abs(self._probes), 10.0**-exact.digits
+        size = np.abs(self._probes)
         rounding = signs[0] * size * max(resolution, np.finfo(float).eps)
-        engine = signs[1] * np.maximum(size, width) * error
+        engine = signs[1] * np.maximum(size, width) * (error - self.cdf_error)
         # An error in a Gaussian's covariance acts like noise of its square root; an error of integration does not.
-        floor = max(_FUNCTION_NOISE, error**0.5 if isinstance(exact, Normal) else 0)
+        floor = max(_FUNCTION_NOISE, error**0.5 if gaussian else 0)
         noise = signs[2] * width * np.isin(part.owners, _FUNCTIONS) * floor
 
         self.every: list[Columns] = []
         self.unseen = {"rounding": 0, "engine_accuracy": 0}
-        names = [name for name, keep in zip(exact.names, free, strict=True) if keep]
-        for transform, labels in ((lambda x: exact.normal_scores(x)[..., free], names), (exact.whiten, None)):
+        names = [name for name, keep in zip(part.names, free, strict=True) if keep]
+        for transform, labels in (
+            (lambda x: exact.normal_scores(x)[..., free], names),
+            (exact.whiten, None),
+            (self._dependence, list(exact.dependence_scores(self._probes)) if isinstance(exact, Dependent) else []),
+        ):
+            # Given each draw's own scales, the Gaussian block is whitened with no integral.
+            integrated = labels is not None or not dependent
             rounded, inexact, noisy = self._movement(transform, np.stack([rounding, engine, noise]))
+            inexact += 3 * self.cdf_error * integrated
             flat = noisy > SWAMPED
             swamped = (rounded + inexact + noisy**2 > SWAMPED) & ~flat
             for source, count in (("rounding", rounded >= inexact), ("engine_accuracy", rounded < inexact)):
                 self.unseen[source] = max(self.unseen[source], int((swamped & count).sum()))
             # Independent noise leaves a mean alone, and adds only its square to a variance.
             blur = rounded + inexact + np.where(flat, noisy, noisy**2)
+            excused = np.full(len(blur), bias)
+            if bias and self.every:
+                excused += self._passed_on(transform, bias * signs[0] * width, width)
             labels = labels or [f"whitened direction {i + 1} of {self.title}" for i in range(len(blur))]
-            self.every.append(Columns(_series(transform, x), blur, labels))
-        self.marginal, self.white = (columns.visible() for columns in self.every)
+            self.every.append(Columns(_series(transform, x, cap if integrated else _FARTHEST), blur, labels, excused))
+        self.marginal, self.white, self.dependence = (columns.visible() for columns in self.every)
+        self.tested = np.flatnonzero(free)[self.every[0].blur <= SWAMPED]
         self.stray = self._stray(rounding + engine + noise, resolution + error)
 
     @property
     def title(self) -> str:
-        return ", ".join(self.part.distribution.variables)
+        return self.part.title
+
+    @cached_property
+    def scales(self) -> list[int]:
+        """The coordinates that are unknown scales, or other numbers that the answer was integrated over."""
+        if isinstance(self.part.distribution, Normal):
+            return []
+        unknown = {*getattr(self.part.exact, "hyper", ()), "noise_sd", "noise_var"}
+        return [i for i, owner in enumerate(self.part.owners) if owner in unknown and self.free[i]]
+
+    @cached_property
+    def positive_scales(self) -> list[int]:
+        return [i for i in self.scales if self._probes[:, i].min() > 0]
+
+    @cached_property
+    def saturated(self) -> str | None:
+        """The coordinate that is farthest off, if much of it lies where an integrated CDF has no digits left."""
+        z = self.every[0]
+        if isinstance(self.part.distribution, Normal) or not len(z):
+            return None
+        share = average(1.0 * (np.abs(z.values) >= min(6, self._cap)), self.part.weights)
+        return z.labels[share.argmax()] if share.max() > 0.05 else None
+
+    @cached_property
+    def location(self) -> tuple[Array, Array]:
+        """Each coordinate's exact centre and width, from quantiles, since a heavy tail may leave no mean or sd."""
+        low, centre, high = self.part.distribution.quantile(np.array([0.16, 0.5, 0.84]))
+        return centre, (high - low) / 2
+
+    @cached_property
+    def correlated(self) -> bool:
+        """Whether some two coordinates are plainly correlated."""
+        points = self.part.distribution.sample(400, seed=0)[:, self.free][:, :200]
+        ranks = points.argsort(axis=0).argsort(axis=0)
+        return points.shape[1] > 1 and bool(np.abs(np.triu(np.corrcoef(ranks.T), 1)).max() > 0.3)
+
+    def _dependence(self, x: Array) -> Array:
+        exact = self.part.distribution
+        found = list(exact.dependence_scores(x).values()) if isinstance(exact, Dependent) else []
+        return np.stack(found, axis=-1) if found else np.empty((*x.shape[:-1], 0))
+
+    def _passed_on(self, transform: Callable[[Array], Array], largest: Array, width: Array) -> Array:
+        """How far errors that are excused in the coordinates move other scores; a thin direction magnifies them.
+
+        Only errors that the coordinates do show are passed on, so a thin direction that is wrong by itself is seen.
+        """
+        z, shift, stretch = self.every[0].values, np.zeros(len(width)), np.zeros(len(width))
+        shift[self.free] = mean = average(z, self.part.weights)
+        stretch[self.free] = np.sqrt(average(np.square(z - mean[:, None, None]), self.part.weights)) - 1
+        shown = shift * width + stretch * (self._probes - self._probes.mean(axis=0))
+        seen, typical = self._movement(transform, np.stack([shown, largest]))
+        return np.minimum(seen, math.sqrt(2 * len(z)) * typical)  # by Cauchy–Schwarz, no signs are worse than that
 
     def _movement(self, transform: Callable[[Array], Array], steps: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -100,7 +187,7 @@ class Scores:
         exact, x = self.part.distribution, self.part.draws
         explained = np.nan_to_num(exact.off_support(self._probes + 10 * step), posinf=0.0).max(axis=0)
         with np.errstate(all="ignore"):
-            stray = exact.off_support(x).max(axis=(0, 1))
+            stray = exact.off_support(x[self.part.counted]).max(axis=0)
         allowed = 1e-6 + explained + 10 * relative_error
         return np.where(stray > allowed, stray, 0.0)
 
@@ -114,13 +201,18 @@ class Scores:
         """The normal score of each draw's distance from the centre: what the log density would show."""
         distance, (grid, scores) = np.sqrt(self.squared_radius), _chi_quantiles(max(len(self.white), 1))
         values = np.interp(distance, grid, scores) + np.maximum(distance - grid[-1], 0)
-        blur = np.linalg.norm(self.white.blur, keepdims=True)
-        return Columns(values[None], blur, [f"the distance of {self.title} from the centre"])
+        blur, bias = (np.linalg.norm(each, keepdims=True) for each in (self.white.blur, self.white.bias))
+        return Columns(values[None], blur, [f"the distance of {self.title} from the centre"], bias)
 
     def along(self, directions: Array, labels: list[str]) -> Columns:
         """Projections of the whitened draws, which are N(0, 1) for any fixed direction."""
         units = directions / np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-300)
-        return Columns(np.tensordot(units, self.white.values, 1), np.abs(units) @ self.white.blur, labels)
+        return Columns(
+            np.tensordot(units, self.white.values, 1),
+            np.abs(units) @ self.white.blur,
+            labels,
+            np.abs(units) @ self.white.bias,
+        )
 
     def axes(self) -> Columns | None:
         """The thinnest and the widest direction of a Gaussian, where samplers go wrong first."""
@@ -148,7 +240,7 @@ def _loadings(exact: Normal) -> Array:
     return exact.normal_scores(steps).T @ exact.whiten(steps)
 
 
-def _series(transform: Callable[[Array], Array], x: Array) -> Array:
+def _series(transform: Callable[[Array], Array], x: Array, cap: float) -> Array:
     with np.errstate(all="ignore"):
         scores = np.ascontiguousarray(np.moveaxis(transform(x), 2, 0))
-    return np.clip(np.nan_to_num(scores, copy=False, nan=_FARTHEST), -_FARTHEST, _FARTHEST, out=scores)
+    return np.clip(np.nan_to_num(scores, copy=False, nan=_FARTHEST), -cap, cap, out=scores)

@@ -1,0 +1,44 @@
+"""An error that no known mistake explains, described in the user's own variables."""
+
+import math
+
+import numpy as np
+
+from pp_bayeslin.validation.statistics.scores import SWAMPED, Scores
+from pp_bayeslin.validation.statistics.weights import average
+
+_MOST_COORDINATES = 1000
+
+
+def in_units(scores: Scores, label: str) -> str:
+    """Where one coordinate's draws lie and where they should. Quantiles exist however heavy the tails are."""
+    part, levels = scores.part, np.array([0.5, 0.05, 0.95])
+    i = part.names.index(label)
+    seen, due = part.quantile(part.draws[..., [i]], levels)[:, 0], part.distribution.quantile(levels)[:, i]
+    digits = min(3 + max(int(math.log10(abs(due[0]) / max(due[2] - due[1], 1e-300) + 1e-9) + 1), 0), 15)
+    drawn, exact = ("{0:.{3}g} (90% between {1:.{3}g} and {2:.{3}g})".format(*each, digits) for each in (seen, due))
+    return f"the median of {label} is {drawn}, and should be {exact}"
+
+
+def worst_direction(scores: Scores) -> str:
+    """In words, the direction in which the draws' mean or spread is farthest from the exact one."""
+    if not 1 < len(scores.white) <= len(scores.free) <= _MOST_COORDINATES or scores.stray.any():
+        return ""
+    u, weights = scores.white.values.reshape(len(scores.white), -1), scores.part.weights
+    mean = average(scores.white.values, weights)
+    variances, vectors = np.linalg.eigh(np.cov(u, ddof=0, aweights=None if weights is None else weights.ravel()))
+    ratios = np.sqrt(np.maximum(variances, 1e-300))
+    i = int(np.abs(np.log(ratios)).argmax())
+    if np.linalg.norm(mean) > math.sqrt(2) * abs(math.log(ratios[i])):
+        direction, error = mean, f"the mean is off by {np.linalg.norm(mean):.3g} sd"
+    else:
+        direction, error = vectors[:, i], f"the sd is {ratios[i]:.3g} times the exact one"
+    # The direction is written as the combination of standardised coordinates that comes closest to it.
+    exact = scores.part.distribution
+    points = exact.sample(4 * len(scores.free) + 200, seed=0)
+    target = exact.whiten(points)[:, scores.every[1].blur <= SWAMPED] @ direction
+    loads = np.linalg.lstsq(exact.normal_scores(points), target, rcond=1e-9)[0]
+    loads /= max(np.linalg.norm(loads), 1e-300)
+    largest = np.argsort(-np.abs(loads))
+    terms = [f"{loads[j]:+.2f} {scores.part.names[j]}" for j in largest[:4] if abs(loads[j]) > 0.2 * abs(loads).max()]
+    return f"The worst direction is about {' '.join(terms)}, in units of their sds; there {error}."

@@ -1,0 +1,52 @@
+"""Released samplers, which the verdict is told nothing about."""
+
+import numpy as np
+import pytest
+
+from pp_bayeslin.validation import validate
+from studies import calibration_real as real
+from studies.calibration import judged
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize(
+    ("name", "libraries"),
+    [
+        ("NumPyro's ESS", ["numpyro"]),
+        ("NumPyro's SA, diagonal", ["numpyro"]),
+        ("BlackJAX", ["blackjax", "optax"]),
+        ("dynesty", ["dynesty"]),
+    ],
+)
+def test_a_right_sampler_passes(name, libraries, rng):
+    for library in libraries:
+        pytest.importorskip(library)
+    (cell,) = (cell for title, cell in real.REAL.items() if title.startswith(name))
+    result = judged(cell(rng))
+    assert result.verdict == "pass", str(result)
+    assert (result.log_evidence_error is not None) == (name == "dynesty")
+
+
+def test_sa_with_a_dense_matrix_fails_for_its_low_sds(rng):
+    pytest.importorskip("numpyro")
+    from numpyro.distributions.util import cholesky_update
+
+    root = np.asarray(cholesky_update(np.eye(2), np.ones(2), 1.0))
+    if np.allclose(root @ root.T, np.eye(2) + 1, atol=1e-4):
+        pytest.skip("this NumPyro has mended the update that made SA wrong")
+    result = judged(real.numpyro(rng, "SA", 4, 10_000, dense_mass=True))
+    assert result.verdict == "fail"
+    assert set(result.causes) <= {"too_narrow", "unexplained"}
+    assert result.sd_error[0] > 0
+    assert result.summary["z_sd"].min() < -4
+
+
+def test_numpyro_s_own_object_is_read_when_it_samples_a_bare_array():
+    infer, jax = pytest.importorskip("numpyro.infer"), pytest.importorskip("jax")
+    kernel = infer.ESS(potential_fn=lambda x: -real.logp(x))
+    run = infer.MCMC(
+        kernel, num_warmup=300, num_samples=2000, num_chains=20, chain_method="vectorized", progress_bar=False
+    )
+    run.run(jax.random.PRNGKey(0), init_params=jax.random.normal(jax.random.PRNGKey(1), (20, 3)))
+    assert validate(run, real.GAUSSIAN).verdict == "pass"
