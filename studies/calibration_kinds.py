@@ -31,7 +31,7 @@ def swapping(rng, size=(20, 1000), scale=1.0):
     return coloured(scale * np.take_along_axis(ar_noise(rng, 0.8, (*size, 3)), order[..., None], 0), gaussian(rng, 3))
 
 
-def driven(rng, size=(16, 2000)):
+def driven(rng, size=(16, 3000)):
     """Chains that share a slow 5% of their variance."""
     shared = ar_noise(rng, 0.8, (1, size[1], 3))
     return coloured(0.95**0.5 * rng.normal(size=(*size, 3)) + 0.05**0.5 * shared, gaussian(rng, 3))

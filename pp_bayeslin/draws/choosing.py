@@ -176,10 +176,12 @@ def _point_out(
     deliberate = any(ours == theirs for ours, theirs in request.var.items())
     if not deliberate and (near := [name for name in _missing(chosen, request, near=True) if name in doubtful]):
         name = near[0]
+        if not any(quantity(ours) == quantity(name) for ours, _ in guesses):
+            mapping = f"{spelled([*known, *guesses, (name, ['NAME'])])}, where NAME is the one that it is"
         raise InputError(
             f"{origin} holds no {'weights' if name == 'w' else 'variable'} named {name}, but {listing(doubtful[name])} "
-            f"would fit. Map the names with {mapping or 'var (on the command line, --var)'}; or, to leave it unjudged, "
-            f"add {name!r}: None to var (--var {name}=)."
+            f"would fit. Map the names with {mapping}; or, to leave it unjudged, add {name!r}: None to var "
+            f"(--var {name}=)."
         )
     if mapping:
         notes.append(f"No {' or '.join(missing)} was found. If it has another name, map it, for example {mapping}.")

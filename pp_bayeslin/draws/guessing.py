@@ -24,6 +24,7 @@ _NOISE = {
     "noise_sd": re.compile(_OF_Y % "sigma|σ|sd", re.IGNORECASE),
     "noise_var": re.compile(_OF_Y % "sigma_?(2|sq)|σ(2|²)|variance", re.IGNORECASE),
 }
+_OBSERVED = re.compile(r"y(_?(rep|new|pred|obs|sim|tilde))?|obs", re.IGNORECASE)
 _INTERCEPT = re.compile(r"\(?intercept\)?|b_intercept|alpha|α|a|b0|beta_?0|const", re.IGNORECASE)
 #: Draws whose median is within this many sds of a variable's exact median resemble it.
 _NEAR = 2.0
@@ -52,10 +53,10 @@ class Spare:
         return found[0] if len(found) == 1 else sds[0] if len(sds) == 1 else None
 
     def fitting(self, ours: str, shape: Shape, answer: Exact | None) -> list[str]:
-        """Those of the right size that could be it: a scale is never negative, and the noise is not a weight."""
+        """Those of the right size that could be it: a scale, for one, is never negative."""
         names = self._of_size(prod(shape))
         if shape:
-            return [name for name in names if not _is_noise(name)]
+            return [name for name in names if _may_be_in(name, ours)]
         if answer is None or answer.joint([ours]).quantile(0.001).min() <= 0:
             return names
         return [name for name in names if not (self._medians(name) <= 0).any()]
@@ -64,15 +65,21 @@ class Spare:
         """Our name, and the variables that make it up: those that resemble it, or else the only ones that fit."""
         aliases = [name for name in answer.drawable if quantity(name) == quantity(ours)] if answer else []
         found = [(*each, name) for name in aliases if answer and (each := self._resembling(answer, name))]
-        if found:
+        noise = self.noise() if ours in _NOISE else None
+        if found and not (noise and min(found)[1] == [noise[1]]):
             _, names, name = min(found)
             return name, names
-        if ours in _NOISE and (noise := self.noise()):
+        if noise:
             return noise[0], [noise[1]]
+        # Size alone says little of a single number, or of the order of several, that are known to look wrong.
         if fitting := self.fitting(ours, shape, answer):
-            return (ours, fitting) if len(fitting) == 1 else None
-        rest = sorted((name for name in self.sizes if not _is_noise(name)), key=lambda n: not _INTERCEPT.fullmatch(n))
-        return (ours, rest) if 1 < len(rest) <= 12 and sum(self.sizes[name] for name in rest) == prod(shape) else None
+            return (ours, fitting) if len(fitting) == 1 and (shape or not answer) else None
+        rest = sorted(
+            (name for name in self.sizes if _may_be_in(name, ours)), key=lambda n: not _INTERCEPT.fullmatch(n)
+        )
+        if not 1 < len(rest) <= 12 or sum(self.sizes[name] for name in rest) != prod(shape):
+            return None
+        return (ours, rest) if not answer or (len(rest) == 2 and _INTERCEPT.fullmatch(rest[0])) else None
 
     def _resembling(self, answer: Exact, ours: str) -> tuple[float, list[str]] | None:
         """Fill the variable from its first entry on, each time with the nearest of those that are left."""
@@ -81,7 +88,7 @@ class Spare:
         left = {
             n: self._medians(n)
             for n, size in self.sizes.items()
-            if size <= len(centre) and not (vector and _is_noise(n))
+            if size <= len(centre) and (not vector or _may_be_in(n, ours))
         }
         names: list[str] = []
         at, worst = 0, 0.0
@@ -116,6 +123,11 @@ class Spare:
 
 def _is_noise(name: str) -> bool:
     return any(usual.fullmatch(name) for usual in _NOISE.values())
+
+
+def _may_be_in(name: str, vector: str) -> bool:
+    """The noise is no part of a vector, and new observations are neither weights nor function values."""
+    return not _is_noise(name) and (vector == "y_new" or not _OBSERVED.fullmatch(name))
 
 
 def spelled(guesses: Sequence[tuple[str, Sequence[str]]]) -> str:

@@ -19,7 +19,7 @@ _NEEDS: dict[str, Callable[[Any], bool]] = {
     "two or more coordinates": lambda exact: len(exact.joint().names) > 1,
     "a Gaussian": lambda exact: isinstance(exact, an.Normal),
     "a linear model's posterior with known scales": lambda exact: (
-        isinstance(exact, an.Normal) and hasattr(exact, "refit")
+        isinstance(exact, an.Normal) and isinstance(getattr(exact, "model", None), an.LinearModel)
     ),
     "a Gaussian predictive of y*": lambda exact: getattr(exact, "noisy", False) and isinstance(exact, an.Normal),
     "a posterior with an unknown scale": lambda exact: bool(getattr(exact, "hyper", None)),

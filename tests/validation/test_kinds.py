@@ -190,3 +190,10 @@ def test_a_sampler_is_run_for_longer_until_it_passes_or_fails():
 def test_a_sampler_of_many_short_chains_needs_no_layout():
     result = pb.validate_sampler(lambda draws, seed: UNIT.sample((600, draws), seed=seed), UNIT, seed=1, draws=4)
     assert (result.verdict, result.spent.draws) == ("pass", 2400)
+
+
+def test_one_draw_to_a_chain_is_not_called_scrambled_for_a_slight_error():
+    exact = an.Normal([0.0, 5.0], sd=1)
+    x = exact.sample((2000, 1), seed=0)
+    results = [validate(x + np.array([shift, 0]), exact, layout="chain,draw") for shift in np.arange(0.06, 0.15, 0.005)]
+    assert {result.causes for result in results} == {(), ("unexplained",)}

@@ -85,3 +85,9 @@ def test_a_scrambled_array_is_named(order):
 def test_a_small_bias_is_not_called_a_variance_for_an_sd(rng):
     exact = an.Normal([0.0, 0.0], sd=1.01)
     assert validate(rng.normal(0, 1.01**2, (4, 60_000, 2)), exact).causes == ("too_wide",)
+
+
+def test_a_variable_that_only_might_be_the_scale_is_not_suggested_nor_passed_over():
+    with pytest.raises(an.InputError, match=r"but mu would fit.*'noise_sd': 'NAME'"):
+        validate({"w": W, "mu": 100 * SD}, EXACT)
+    assert "Not judged" in validate({"y_rep": W, "noise_sd": SD}, EXACT).notes[-1]

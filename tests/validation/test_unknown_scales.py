@@ -129,3 +129,22 @@ def test_nuts_passes_on_eight_schools_only_when_non_centred(form):
     result = validate(run, schools())
     assert (result.verdict == "pass") == (form == "non_centred")
     assert result.divergences == int(run.sample_stats["diverging"].sum())
+
+
+@pytest.mark.parametrize(
+    ("code", "prior", "noise"),
+    [
+        ("prior_ignored", an.Flat(), "noise_sd"),
+        ("sd_for_variance", an.Normal(0, sd=0.36), "noise_sd"),
+        ("sd_for_variance", an.Normal(0, sd=0.6), "noise_var"),
+        ("unexplained", an.Normal(1, sd=0.6), "noise_sd"),
+    ],
+)
+def test_a_mistake_in_the_model_is_named(rng, code, prior, noise):
+    X = rng.normal(size=(10, 2))
+    y = rng.normal(X @ [2, -1], 3)
+    exact = an.LinearModel(an.Normal(0, sd=0.6), noise_sd=an.HalfNormal(2)).fit(X, y)
+    if not hasattr(exact, "refit"):
+        pytest.skip("this posterior cannot be fitted again under another model")
+    x = an.LinearModel(prior, **{noise: an.HalfNormal(2)}).fit(X, y).joint().sample((4, 500), seed=rng)
+    assert validate({"w": x[..., :2], "noise_sd": x[..., 2]}, exact).causes[0] == code

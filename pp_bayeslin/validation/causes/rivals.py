@@ -73,7 +73,7 @@ def other_scales(scores: Scores) -> Iterator[tuple[Callable[[], Part], int]]:
     from scipy.optimize import minimize_scalar
 
     exact: Any = scores.part.distribution
-    if not (isinstance(scores.part.distribution, an.Normal) and hasattr(exact, "refit")):
+    if not (isinstance(scores.part.distribution, an.Normal) and _is_linear(exact)):
         return
     x = scores.part.draws.reshape(scores.part.size, -1)
 
@@ -105,8 +105,10 @@ def scrambles(scores: Scores) -> Iterator[Rival]:
             draws[..., span] = x.reshape(held).transpose(back) if forward else x.transpose(order).reshape(x.shape)
             return replace(part, draws=draws)
 
+        tried = set()
         for order in permutations(range(3)):
-            if order[2] != 2 and (len(x) > 1 or order[0] == 0):
+            if (long := tuple(axis for axis in order if x.shape[axis] > 1))[-1] != 2 and long not in tried:
+                tried.add(long)
                 axes = ", ".join(("chain", "draw", "weight")[axis] for axis in order)
                 detail = f"Taken as ({axes}), the numbers match; use transpose or layout=, not reshape."
                 yield Rival("scrambled", detail, partial(undone, order, True))
@@ -121,9 +123,14 @@ def _under(part: Part, make: Callable[[], Any]) -> Part:
     return replace(part, distribution=make())
 
 
+def _is_linear(exact: object) -> bool:
+    """Whether it is the posterior of a linear model, whose rows can be fitted again."""
+    return isinstance(getattr(exact, "model", None), an.LinearModel) and hasattr(exact, "merge")
+
+
 def _refits(exact: Any) -> Iterator[Recipe]:
     """Mistakes in the model, for a posterior that can be fitted again."""
-    if not hasattr(exact, "refit"):
+    if not _is_linear(exact):
         return
     prior, noise_sd = exact.prior, exact.model.noise.sd
     yield "data_counted_twice", "", lambda: exact.refit(noise_factor=0.5**0.5)
@@ -145,8 +152,7 @@ def _refits(exact: Any) -> Iterator[Recipe]:
 def _refits_with_scales(part: Part) -> Iterator[Recipe]:
     """Mistakes in a linear model with unknown scales. Each costs an integral, so only a few unknowns are tried."""
     exact: Any = part.exact
-    model = getattr(exact, "model", None)
-    if not (isinstance(model, an.LinearModel) and hasattr(exact, "merge") and len(model.unknowns) <= 3):
+    if not _is_linear(exact) or len((model := exact.model).unknowns) > 3:
         return
     variables, prior, noise = list(part.distribution.variables), model.prior, model.noise
     yield "data_counted_twice", "", lambda: exact.merge(exact).joint(variables)
@@ -159,9 +165,13 @@ def _refits_with_scales(part: Part) -> Iterator[Recipe]:
 
     if noise.prior:
         other = "noise_var" if noise.name == "noise_sd" else "noise_sd"
-        yield "sd_for_variance", "The noise's prior was put on the other.", partial(refit, prior, {other: noise.prior})
+        yield (
+            "sd_for_variance",
+            "The noise's prior is on the wrong one of the two.",
+            partial(refit, prior, {other: noise.prior}),
+        )
         swapped = [other if name == noise.name else name for name in variables]
-        detail = "The likelihood takes the one for the other."
+        detail = "It is the likelihood that takes one for the other."
         yield "sd_for_variance", detail, partial(refit, prior, {other: noise.prior}, swapped)
         flat = {noise.name: an.HalfFlat()}
         yield "prior_ignored", "It is the noise's prior that is missing.", partial(refit, prior, flat)
@@ -206,8 +216,8 @@ def _refit_with_power(exact: Any, power: float, noise_factor: float) -> Any:
 
 def _with_power(normal: an.Normal, power: float) -> an.Normal:
     """The same correlations, with each sd raised to a power."""
-    if normal.mean.ndim == 0 or not np.isfinite(normal.sd).all():
-        return an.Normal(normal.mean, sd=normal.sd**power)
+    if len(normal.mean) == 1:  # as a prior, it may stand for any number of weights
+        return an.Normal(normal.mean[0], sd=normal.sd[0] ** power)
     factor = np.where(normal.sd > 0, normal.sd, 1.0) ** (power - 1)
     return an.Normal(normal.mean, cov=normal.cov * np.outer(factor, factor))
 

@@ -96,7 +96,8 @@ class Mixing:
     @property
     def _one_step(self) -> bool:
         """Whether many walkers ran too briefly to show their memory. The run is still worth one step of them all."""
-        return self.interacting and self.chains >= MANY and self.length < 5 * (4 * self.window + 2)
+        brief = self.length < 5 * (4 * self.window + 2) if self.interacting else self.ensemble and self.length <= MANY
+        return brief and self.chains >= MANY
 
     @cached_property
     def dof(self) -> float:
@@ -123,8 +124,11 @@ class Mixing:
         centred = series - self.mean(series)[:, None, None]
         squares = np.square(centred)
         variance = self.mean(squares)
-        # Kish's factor is the least allowed, since a run may have missed the places where the weights are large.
-        own = average(squares * self._shares, None) / np.maximum(variance, 1e-20)
+        # A run may have missed the places where the weights are largest. So Kish's factor is the least allowed, and
+        # room is left for one more draw, with twice the effect of the most influential so far.
+        effects = squares * self._shares
+        missed = 0 if self.weights is None else 4 * effects.max(axis=(1, 2)) / effects[0].size
+        own = (effects.mean(axis=(1, 2)) + missed) / np.maximum(variance, 1e-20)
         terms = centred if self.weights is None else centred * self.weights / self.weights.mean()
         return variance, self._unweighted_time(terms)[1] * np.maximum(own, self._shares.mean())
 

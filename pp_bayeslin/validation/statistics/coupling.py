@@ -6,10 +6,10 @@ import numpy as np
 from scipy import special
 
 from analytic.distributions.protocol import Array
-from pp_bayeslin.validation.statistics.autocorrelation import autocorrelation_time
 
 #: Of many series, this many are looked at together.
 _MOST = 16
+_LEVEL = 1e-4
 
 
 def interact(series: Array) -> bool:
@@ -21,19 +21,20 @@ def interact(series: Array) -> bool:
     _, chains, n = series.shape
     # Warm-up moves all chains together, so a run that can spare its first half does.
     means = series[:: math.ceil(len(series) / _MOST), :, n // 2 if n > 200 else 0 :]
+    # A few steps can give only weak evidence, and many chains lose little by being taken for walkers.
+    level = 0.02 if n <= 64 <= chains else _LEVEL
     while chains > 1 and (n := means.shape[2]) >= 2:
         earlier, later = means[..., : n - 1 : 2], means[..., 1::2]
         changes = (later - earlier)[..., :2000].T
         own, together = np.square(changes).sum(axis=2), np.square(changes.sum(axis=1)).sum(axis=1)
         gram = changes @ changes.mT if chains < changes.shape[2] else changes.mT @ changes
-        # The excess is a sum of products of two chains, whose variance this is if each chain's sign is arbitrary.
-        excess, variance = together - own.sum(axis=1), 2 * (np.square(gram).sum() - np.square(own).sum())
+        # The difference is a sum of products of two chains, whose variance this is if each chain's sign is arbitrary.
+        variance = 2 * (np.square(gram).sum() - np.square(own).sum())
         if variance > 1e-20 and abs(math.log(ratio := max(together.sum() / own.sum(), 1e-9))) > 0.2:
-            tau = autocorrelation_time(excess[None, None] / np.sqrt(variance))[1][0]
-            dof = 2 * own.sum() ** 2 / variance / max(tau, 1)
-            if min(special.chdtr(dof, dof * ratio), special.chdtrc(dof, dof * ratio)) < 1e-4:
+            dof = 2 * own.sum() ** 2 / variance / _bartlett(changes.T).max()
+            if special.chdtr(dof, dof * ratio) < level or special.chdtrc(dof, dof * ratio) < _LEVEL:
                 return True
-        means = (earlier + later) / 2
+        means, level = (earlier + later) / 2, _LEVEL
     return False
 
 
@@ -47,11 +48,15 @@ def in_step(u: Array) -> bool:
     slope = (before * after).sum(axis=2, keepdims=True) / np.maximum(np.square(before).sum(2, keepdims=True), 1e-20)
     innovations = after - slope * before
     innovations -= innovations.mean(axis=2, keepdims=True)
-    # What autocorrelation is left, as in a chain that oscillates, widens the error of a correlation (Bartlett).
-    spectrum = np.square(np.abs(np.fft.rfft(innovations))).mean(axis=1)
-    inflation = (np.square(spectrum).mean(axis=1) / np.maximum(spectrum.mean(axis=1) ** 2, 1e-40)).max()
+    inflation = _bartlett(innovations).max()
     innovations = np.concatenate(list(innovations), axis=1)
     squares = np.square(innovations)
     products, norms = np.abs(np.triu(innovations @ innovations.T, 1)), np.sqrt(squares.sum(axis=1))
     significant = products > 6 * np.sqrt(inflation * squares @ squares.T) + 1e-9
     return bool((significant & (products > 0.1 * np.outer(norms, norms))).any())
+
+
+def _bartlett(series: Array) -> Array:
+    """The factor by which autocorrelation, as in a chain that oscillates, widens the variance of a sum of products."""
+    spectrum = np.square(np.abs(np.fft.rfft(series))).mean(axis=1)
+    return np.maximum(np.square(spectrum).mean(axis=1) / np.maximum(spectrum.mean(axis=1) ** 2, 1e-40), 1)
