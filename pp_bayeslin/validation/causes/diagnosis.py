@@ -11,7 +11,8 @@ from scipy import special
 from analytic.distributions.protocol import Dependent
 from analytic.errors import AccuracyWarning, InputError
 from pp_bayeslin.validation.causes import signs
-from pp_bayeslin.validation.causes.rivals import Rival, descriptions, other_scales, rivals, scrambles
+from pp_bayeslin.validation.causes.descriptions import descriptions, other_scales
+from pp_bayeslin.validation.causes.rivals import Rival, rivals, scrambles
 from pp_bayeslin.validation.parts import Part
 from pp_bayeslin.validation.statistics.chains import Mixing, assess
 from pp_bayeslin.validation.statistics.evidence import Evidence
@@ -37,10 +38,11 @@ def diagnose(scores: Scores, run: Mixing, resolution: float) -> dict[str, str]:
     scored = partial(_scored, resolution=resolution, worst=worst)
     small = len(scores.free) <= _MOST_COORDINATES
     for rival in scrambles(scores) if small and not weighted else ():
-        # Scrambling changes what the chains are worth too, so that is measured afresh.
+        # Scrambling changes what the chains are worth too, so that is measured afresh. Its errors are never slight.
         if under := scored(rival.build):
             (own,) = assess([under], run.ensemble)
-            if own.ess >= _LEAST_ESS and _fits(under, own):
+            gross = _misfit(scores, run) / run.ess > _misfit(under, own) / own.ess + 0.05
+            if gross and own.ess >= _LEAST_ESS and _fits(under, own):
                 return {rival.code: rival.detail}
     if signs.follows_start(scores, run):
         return {"warmup_left_in": "They still follow their starting points; warm them up for longer."}
@@ -86,11 +88,8 @@ def _surviving(
             if gain < _PRICE or not all(_beats(rival, misfit - other, n, gain, run.ess * r) for other, n in others):
                 continue
         # Rivals that fit about equally well keep their order, and a lower rank is the bolder prediction.
-        yield (
-            round((misfit - rank * (rank + 3) / 2) / 2) * 2 + _PRICE * (rival.handicap + rank),
-            rival.code,
-            rival.detail,
-        )
+        cost = round((misfit - rank * (rank + 3) / 2) / 2) * 2 + _PRICE * (rival.handicap + rank)
+        yield cost, rival.code, rival.detail
 
 
 def _beats(rival: Rival, excess: float, tuned: int, gain: float, information: float) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 import analytic as an
 from analytic.distributions.protocol import Array
 from pp_bayeslin.draws.export import spans
+from pp_bayeslin.validation.causes.mistakes import mistakes
 from pp_bayeslin.validation.parts import Part
 from pp_bayeslin.validation.statistics.scores import Scores
 
@@ -29,62 +30,12 @@ class Rival:
 def rivals(scores: Scores) -> Iterator[Rival]:
     """Every rival that applies. Where two predict the same draws, the earlier is named first."""
     part = scores.part
-    if isinstance(part.distribution, an.Normal):
-        for code, detail, make in (
-            *_refits(part.distribution),
-            *_predictives(part.distribution),
-            *_slips(part.distribution),
-        ):
-            # A mistake with several variants has several chances to fit by luck.
-            yield Rival(code, detail, partial(_under, part, make), handicap=0.5 if detail else 0)
-    else:
-        yield from _misread_scales(scores)
-        for code, detail, make in _refits_with_scales(part):
-            yield Rival(code, detail, partial(_under, part, make), handicap=0.5 if detail else 0)
+    yield from _misread_scales(scores)
+    for code, detail, make in mistakes(part):
+        # A mistake with several variants has several chances to fit by luck.
+        yield Rival(code, detail, partial(_under, part, make), handicap=0.5 if detail else 0)
     yield from _reordered(part, *scores.location)
-    yield from _rescaled(scores, *scores.location)
-
-
-def descriptions(scores: Scores) -> Iterator[tuple[Callable[[], Part], int]]:
-    """Plain accounts of the error that name no mistake, each with how many numbers it tunes to the draws."""
-    part, (centre, width) = scores.part, scores.location
-    shift, stretch = np.zeros(len(centre)), np.ones(len(centre))
-    z = scores.every[0].values
-    shift[scores.free], stretch[scores.free] = z.mean(axis=(1, 2)), np.maximum(z.std(axis=(1, 2)), 1e-6)
-
-    def undone(means: Array | bool, sds: Array | bool) -> Part:
-        middle = centre + shift * width
-        return replace(part, draws=middle + (part.draws - middle) / stretch**sds - means * shift * width)
-
-    farthest, widest = (np.arange(len(centre)) == np.abs(each).argmax() for each in (shift, np.log(stretch)))
-    for means, sds in (
-        (farthest, False),
-        (False, widest),
-        (farthest, farthest),
-        (scores.free, False),
-        (False, scores.free),
-    ):
-        yield partial(undone, means, sds), int(np.sum(means) + np.sum(sds))  # type: ignore[arg-type]
-    yield from ((rival.build, 1) for rival in _rescaled(scores, centre, width))
-
-
-def other_scales(scores: Scores) -> Iterator[tuple[Callable[[], Part], int]]:
-    """The same for a model with some other noise sd, or some other width of prior."""
-    from scipy.optimize import minimize_scalar
-
-    exact: Any = scores.part.distribution
-    if not (isinstance(scores.part.distribution, an.Normal) and _is_linear(exact)):
-        return
-    x = scores.part.draws.reshape(scores.part.size, -1)
-
-    def tuned(refit: Callable[[float], Any]) -> Part:
-        cost = lambda log: -refit(np.exp(log)).logpdf(x).mean()  # noqa: E731
-        best = minimize_scalar(cost, bounds=(-3, 3), method="bounded", options={"xatol": 0.003, "maxiter": 15})
-        return replace(scores.part, distribution=refit(np.exp(best.x)))
-
-    yield partial(tuned, lambda factor: exact.refit(noise_factor=factor)), 1
-    if (prior := exact.prior) is not None:
-        yield partial(tuned, lambda factor: exact.refit(an.Normal(prior.mean, cov=factor**2 * prior.cov))), 1
+    yield from rescaled(scores, *scores.location)
 
 
 def scrambles(scores: Scores) -> Iterator[Rival]:
@@ -105,7 +56,7 @@ def scrambles(scores: Scores) -> Iterator[Rival]:
             draws[..., span] = x.reshape(held).transpose(back) if forward else x.transpose(order).reshape(x.shape)
             return replace(part, draws=draws)
 
-        tried = set()
+        tried: set[tuple[int, ...]] = set()
         for order in permutations(range(3)):
             if (long := tuple(axis for axis in order if x.shape[axis] > 1))[-1] != 2 and long not in tried:
                 tried.add(long)
@@ -115,74 +66,8 @@ def scrambles(scores: Scores) -> Iterator[Rival]:
                 yield Rival("scrambled", "Undoing such a reshape makes the draws match.", partial(undone, order, False))
 
 
-Recipe = tuple[str, str, Callable[[], Any]]
-_POWERS = (0.5, "sd was used as a variance"), (2.0, "variance was used as an sd")
-
-
 def _under(part: Part, make: Callable[[], Any]) -> Part:
     return replace(part, distribution=make())
-
-
-def _is_linear(exact: object) -> bool:
-    """Whether it is the posterior of a linear model, whose rows can be fitted again."""
-    return isinstance(getattr(exact, "model", None), an.LinearModel) and hasattr(exact, "merge")
-
-
-def _refits(exact: Any) -> Iterator[Recipe]:
-    """Mistakes in the model, for a posterior that can be fitted again."""
-    if not _is_linear(exact):
-        return
-    prior, noise_sd = exact.prior, exact.model.noise.sd
-    yield "data_counted_twice", "", lambda: exact.refit(noise_factor=0.5**0.5)
-    if prior is not None:
-        yield "prior_ignored", "", lambda: exact.refit(prior=an.Flat())
-        yield "data_ignored", "", lambda: prior
-        inverted = "The prior's covariance was taken for its precision."
-        yield "precision_for_covariance", inverted, lambda: exact.refit(an.Normal(prior.mean, cov=prior.precision))
-    for power, mistake in _POWERS:
-        factor = noise_sd ** (power - 1) if isinstance(noise_sd, float) else None
-        if factor:
-            yield "sd_for_variance", f"The noise {mistake}.", partial(exact.refit, noise_factor=factor)
-        if prior is not None:
-            yield "sd_for_variance", f"The prior {mistake}.", partial(_refit_with_power, exact, power, 1.0)
-            if factor:
-                yield "sd_for_variance", f"Each {mistake}.", partial(_refit_with_power, exact, power, factor)
-
-
-def _refits_with_scales(part: Part) -> Iterator[Recipe]:
-    """Mistakes in a linear model with unknown scales. Each costs an integral, so only a few unknowns are tried."""
-    exact: Any = part.exact
-    if not _is_linear(exact) or len((model := exact.model).unknowns) > 3:
-        return
-    variables, prior, noise = list(part.distribution.variables), model.prior, model.noise
-    yield "data_counted_twice", "", lambda: exact.merge(exact).joint(variables)
-    if not hasattr(exact, "refit") or not isinstance(prior, an.Normal | an.Flat) or noise.cov is not None:
-        return
-    own = {noise.name: noise.prior} if noise.prior else {"noise_sd": noise.sd}
-
-    def refit(prior: Any, noise: dict[str, Any], variables: list[str] = variables) -> Any:
-        return exact.refit(an.LinearModel(prior, features=model.features, **noise)).joint(variables)
-
-    if noise.prior:
-        other = "noise_var" if noise.name == "noise_sd" else "noise_sd"
-        yield (
-            "sd_for_variance",
-            "The noise's prior is on the wrong one of the two.",
-            partial(refit, prior, {other: noise.prior}),
-        )
-        swapped = [other if name == noise.name else name for name in variables]
-        detail = "It is the likelihood that takes one for the other."
-        yield "sd_for_variance", detail, partial(refit, prior, {other: noise.prior}, swapped)
-        flat = {noise.name: an.HalfFlat()}
-        yield "prior_ignored", "It is the noise's prior that is missing.", partial(refit, prior, flat)
-    fixed = isinstance(prior, an.Normal) and len(model.unknowns) == bool(noise.prior)
-    if fixed:
-        yield "prior_ignored", "", partial(refit, an.Flat(), own)
-    for power, mistake in _POWERS:
-        if fixed:
-            yield "sd_for_variance", f"The prior {mistake}.", lambda p=power: refit(_with_power(prior, p), own)  # type: ignore[misc, arg-type]
-        if noise.sd is not None:
-            yield "sd_for_variance", f"The noise {mistake}.", partial(refit, prior, {"noise_sd": noise.sd**power})
 
 
 def _misread_scales(scores: Scores) -> Iterator[Rival]:
@@ -210,45 +95,6 @@ def _misread_scales(scores: Scores) -> Iterator[Rival]:
             yield Rival(code, f"The draws match if {names} is read as {detail}.", partial(undone, which, inverse))
 
 
-def _refit_with_power(exact: Any, power: float, noise_factor: float) -> Any:
-    return exact.refit(_with_power(exact.prior, power), noise_factor=noise_factor)
-
-
-def _with_power(normal: an.Normal, power: float) -> an.Normal:
-    """The same correlations, with each sd raised to a power."""
-    if len(normal.mean) == 1:  # as a prior, it may stand for any number of weights
-        return an.Normal(normal.mean[0], sd=normal.sd[0] ** power)
-    factor = np.where(normal.sd > 0, normal.sd, 1.0) ** (power - 1)
-    return an.Normal(normal.mean, cov=normal.cov * np.outer(factor, factor))
-
-
-def _predictives(exact: Any) -> Iterator[Recipe]:
-    if not hasattr(exact, "noisy"):
-        return
-    noise = exact.noise_var
-    if exact.noisy:
-        yield "f_for_y", "", lambda: exact.latent
-        if noise is not None:
-            yield "plug_in_predictive", "", lambda: an.Normal(exact.mean, cov=noise)
-    else:
-        yield "plug_in_predictive", "", lambda: an.Normal(exact.mean, sd=0.0)
-        if noise is not None:
-            yield "y_for_f", "", lambda: an.Normal(exact.mean, cov=exact.cov + noise * np.eye(len(exact.mean)))
-
-
-def _slips(exact: an.Normal) -> Iterator[Recipe]:
-    """Mistakes in drawing from the right mean and covariance."""
-    mean = exact.mean
-    if len(mean) > 1:
-        yield "mean_field", "", lambda: an.Normal(mean, sd=np.diag(exact.precision) ** -0.5)
-        yield "independent_marginals", "", lambda: an.Normal(mean, sd=exact.sd)
-    yield "precision_for_covariance", "", lambda: an.Normal(mean, cov=exact.precision)
-    yield "sd_for_variance", "Each sd was used as a variance.", lambda: _with_power(exact, 0.5)
-    yield "sd_for_variance", "Each variance was used as an sd.", lambda: _with_power(exact, 2.0)
-    squared = "The covariance was used in place of its square root."
-    yield "sd_for_variance", squared, lambda: an.Normal(mean, cov=exact.cov @ exact.cov)
-
-
 def _reordered(part: Part, centre: Array, width: Array) -> Iterator[Rival]:
     from scipy.optimize import linear_sum_assignment
 
@@ -265,7 +111,7 @@ def _reordered(part: Part, centre: Array, width: Array) -> Iterator[Rival]:
         yield Rival("weights_permuted", detail, lambda: replace(part, draws=part.draws[..., order]), handicap=1)
 
 
-def _rescaled(scores: Scores, centre: Array, width: Array) -> Iterator[Rival]:
+def rescaled(scores: Scores, centre: Array, width: Array) -> Iterator[Rival]:
     part, free = scores.part, scores.free
     if not len(scores.white):
         return
