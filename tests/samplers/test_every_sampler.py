@@ -36,7 +36,9 @@ def _run(name, task):
 
 
 @pytest.mark.parametrize("name", [x if x in _QUICK else pytest.param(x, marks=pytest.mark.slow) for x in SAMPLERS])
-def test_it_finds_the_posterior(name):
+def test_it_finds_the_posterior(name, monkeypatch):
+    monkeypatch.setattr(pymc_advi, "_STEPS", 8000)
+
     def sample(draws, seed):
         return _run(name, Task(TARGET, draws=draws, chains=2, seed=seed, tune=500))[1]
 
@@ -46,7 +48,7 @@ def test_it_finds_the_posterior(name):
 
 @pytest.mark.parametrize("name", [x if x in _QUICK else pytest.param(x, marks=pytest.mark.slow) for x in SAMPLERS])
 def test_it_counts_its_cost_and_obeys_its_seed(name, monkeypatch):
-    monkeypatch.setattr(pymc_advi, "_STEPS", 500)
+    monkeypatch.setattr(pymc_advi, "_STEPS", 1000)
     task = Task(TARGET, draws=400, chains=2, seed=1, tune=300)
     output, draws = _run(name, task)
     assert len(output.seconds) in (1, 400)

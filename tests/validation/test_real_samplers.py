@@ -38,8 +38,8 @@ def test_sa_with_a_dense_matrix_fails_for_its_low_sds(rng):
     result = judged(real.numpyro(rng, "SA", 4, 10_000, dense_mass=True))
     assert result.verdict == "fail"
     assert set(result.causes) <= {"too_narrow", "unexplained"}
-    assert result.sd_error[0] > 0
-    assert result.summary["z_sd"].min() < -4
+    # On N(0, I), its sds are known to be 0.95, 0.89 and 0.85 times the right ones.
+    assert (result.summary["sd"] / result.summary["exact_sd"]).mean() < 0.95
 
 
 def test_numpyro_s_own_object_is_read_when_it_samples_a_bare_array():

@@ -46,14 +46,16 @@ def diagnose(scores: Scores, run: Mixing, resolution: float) -> dict[str, str]:
                 return {rival.code: rival.detail}
     if signs.follows_start(scores, run):
         return {"warmup_left_in": "They still follow their starting points; warm them up for longer."}
-    if not weighted and signs.warm_up(scores):
-        return {"warmup_left_in": ""}
+    # Distances mean little where the scores have run out of digits, so there the rivals come first.
+    warm_up = {"warmup_left_in": ""} if not weighted and signs.warm_up(scores) else {}
+    if warm_up and not scores.saturated:
+        return warm_up
     causes: dict[str, str] = {}
     if small and run.ess >= _LEAST_ESS:
         for _, code, detail in sorted(_surviving(scores, run, scored), key=lambda entry: entry[0]):
             causes.setdefault(code, detail)
-    if causes or run.stuck:
-        return causes
+    if causes or warm_up or run.stuck:
+        return causes or warm_up
     if mode := signs.missed_mode(scores):
         return {"missed_mode": mode}
     # New observations are nearly independent once the weights' uncertainty is left out, whatever the sampler.

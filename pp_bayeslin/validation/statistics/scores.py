@@ -143,7 +143,7 @@ class Scores:
         z = self.every[0]
         if isinstance(self.part.distribution, Normal) or not len(z):
             return None
-        share = average(1.0 * (np.abs(z.values) >= min(6, self._cap)), self.part.weights)
+        share = average((np.abs(z.values) >= min(6, self._cap)).astype(float), self.part.weights)
         return z.labels[share.argmax()] if share.max() > 0.05 else None
 
     @cached_property
