@@ -18,8 +18,6 @@ from analytic.distributions.scales import (
     Uniform,
 )
 from analytic.errors import AccuracyWarning, InputError
-from analytic.gp.process import GaussianProcess
-from analytic.linear.model import LinearModel
 from analytic.models.features import Concatenate, FeatureMap, Fourier, GaussianBumps, Identity, Polynomial
 from analytic.models.kernels import (
     Constant,
@@ -32,7 +30,9 @@ from analytic.models.kernels import (
     RationalQuadratic,
     SquaredExponential,
 )
+from analytic.models.linear import LinearModel
 from analytic.models.priors import Flat, GPrior, NormalInverseGamma, ReferencePrior
+from analytic.models.process import GaussianProcess
 
 __all__ = [
     "AccuracyWarning", "Concatenate", "Constant", "Exponential", "FeatureMap", "Flat", "Fourier", "GPrior", "Gamma",

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,11 @@ from analytic.errors import InputError
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+#: What users pass as X: an array, a frame, a sparse matrix or a Dask collection. These share no type.
+Table = Any
+#: A SciPy sparse matrix, for which SciPy ships no types.
+Sparse = Any
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 
@@ -91,14 +96,6 @@ def level(value: Any, name: str = "alpha") -> float:
     return float(value)
 
 
-def points(value: Any, size: int) -> Array:
-    """Points of a distribution, along the last axis. They may be NaN or infinite: draws sometimes are."""
-    x = np.atleast_1d(numeric(value, "x")).astype(float, copy=False)
-    if x.shape[-1] != size:
-        raise InputError(f"x must have {size} coordinates along its last axis, but its shape is {x.shape}")
-    return x
-
-
 def generator(seed: Seed) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)
@@ -108,6 +105,12 @@ def generator(seed: Seed) -> np.random.Generator:
 
 def sample_shape(size: int | tuple[int, ...]) -> tuple[int, ...]:
     return tuple(whole_number(n, "size", 0, 10**10) for n in (size if isinstance(size, tuple | list) else (size,)))
+
+
+def batches(count: int, entries_each: int) -> Iterator[slice]:
+    """Slices of `count` things, each of which holds about two million numbers."""
+    step = max(2**21 // max(entries_each, 1), 1)
+    return (slice(start, start + step) for start in range(0, max(count, 1), step))
 
 
 def _memory() -> float:

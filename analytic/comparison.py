@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import scipy
 
+from analytic import book
 from analytic.arrays import Array, frozen
-from analytic.distributions.normal import LOG_2PI
 from analytic.errors import InputError
 
 
@@ -26,7 +26,7 @@ class LeaveOneOut:
     def of(y: Array, residual: Array, var: Array, digits: float) -> "LeaveOneOut":
         with np.errstate(all="ignore"):  # a variance can be lost to rounding, and `digits` then says so
             sd = np.sqrt(var)
-            density = -0.5 * ((residual / sd) ** 2 + LOG_2PI) - np.log(sd)
+            density = book.log_normal((residual / sd) ** 2, 2 * np.log(sd), 1)
         return LeaveOneOut(frozen(y - residual), frozen(sd), frozen(density), digits)
 
     @property

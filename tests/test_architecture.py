@@ -54,8 +54,10 @@ def test_a_twin_never_sees_a_posterior():
 
 
 def test_the_kernel_form_does_not_use_the_weight_space_solver():
-    solver = tuple(f"analytic.linear.{name}." for name in ("solve", "dual", "summary", "fitting", "posterior"))
-    assert [name for path in sources("analytic", "gp") for name in imports(path) if name.startswith(solver)] == []
+    solver = tuple(f"analytic.solvers.{name}." for name in ("weight_space", "dual", "summary", "routes", "sparse"))
+    paths = [path for name in ("process", "kernel_form", "spectral") for path in ROOT.glob(f"analytic/*/**/{name}.py")]
+    assert len(paths) == 6
+    assert [name for path in paths for name in imports(path) if name.startswith(solver)] == []
 
 
 @pytest.mark.parametrize("statement", ["import analytic", "import pp_bayeslin", "import pp_bayeslin.cli"])

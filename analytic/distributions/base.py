@@ -3,12 +3,12 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.arrays import Array, frozen, probabilities
+from analytic.arrays import Array, Seed, frozen, probabilities
 from analytic.errors import InputError
 
 
@@ -79,11 +79,37 @@ class Summaries(Immutable, ABC):
 
 
 class OwnJoint(Summaries):
-    """A distribution that is its own exact answer, whole."""
+    """A distribution that is its own exact answer, whole. `protocol.Distribution` says what each method gives."""
 
     @property
     @abstractmethod
     def variables(self) -> Mapping[str, tuple[int, ...]]: ...
+
+    @property
+    @abstractmethod
+    def cov(self) -> Array: ...
+
+    @property
+    @abstractmethod
+    def digits(self) -> float: ...
+
+    @abstractmethod
+    def cdf(self, x: ArrayLike) -> Array: ...
+
+    @abstractmethod
+    def normal_scores(self, x: ArrayLike) -> Array: ...
+
+    @abstractmethod
+    def whiten(self, x: ArrayLike) -> Array: ...
+
+    @abstractmethod
+    def off_support(self, x: ArrayLike) -> Array: ...
+
+    @abstractmethod
+    def logpdf(self, x: ArrayLike) -> Array: ...
+
+    @abstractmethod
+    def sample(self, size: int | tuple[int, ...], *, seed: Seed = None) -> Array: ...
 
     @property
     def drawable(self) -> Mapping[str, tuple[int, ...]]:
@@ -101,7 +127,7 @@ class OwnJoint(Summaries):
             start += math.prod(shape)
         return taken, where
 
-    def joint(self, variables: Collection[str] | None = None) -> Self:
+    def joint(self, variables: Collection[str] | None = None) -> "OwnJoint":
         """The joint distribution of those variables."""
         self._coordinates(variables)
         return self

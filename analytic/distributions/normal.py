@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
+from analytic import book
 from analytic.arrays import (
     Array,
     Seed,
@@ -19,26 +21,29 @@ from analytic.arrays import (
     frozen,
     generator,
     numeric,
-    points,
     probabilities,
     require_memory,
     sample_shape,
 )
 from analytic.distributions.base import OwnJoint, default_names
 from analytic.distributions.scales import ScalePrior
-from analytic.distributions.spread import RootSpread, Spread, covariance_matrix, nonzero, row_norms
-from analytic.errors import InputError
-from analytic.precision.digits import MOST_DIGITS, count_digits, relative
-
-LOG_2PI = math.log(2 * math.pi)
+from analytic.distributions.spread import RootSpread, Spread, covariance_matrix, nonzero, row_norms, square
+from analytic.errors import AccuracyWarning, InputError
+from analytic.labels import Labels, are_positions, labels_of, order_of_names, points
+from analytic.precision.digits import MOST_DIGITS, WARN_BELOW, count_digits, relative
+from analytic.precision.wide import Number
 
 
 class Moments(NamedTuple):
-    """A Gaussian as a solver hands it over."""
+    """A Gaussian as a solver hands it over.
+
+    `precise` is the mean and a root before they were rounded, and their error in the worst direction, in sds.
+    """
 
     mean: Array
     spread: Spread
     digits: float = MOST_DIGITS
+    precise: tuple[Number, Number, float] | None = None
 
 
 class Normal(OwnJoint):
@@ -78,7 +83,16 @@ class Normal(OwnJoint):
     ) -> None:
         if (sd is None) == (cov is None):
             raise InputError("Normal needs exactly one of sd= (standard deviations) and cov= (a covariance)")
+        spread: Any = sd if cov is None else cov
+        given = [x for x in (names, labels_of(mean), labels_of(spread)) if x is not None]
+        self._labels: Labels | None = min(given, key=are_positions, default=None)
+        order = order_of_names(labels_of(spread), self._labels, "sd" if cov is None else "cov", "the means")
         self._given_mean = finite(mean, "mean", 1)
+        if self._given_mean.ndim:
+            self._given_mean = self._given_mean[order_of_names(labels_of(mean), self._labels, "mean", "names")]
+        if not isinstance(order, slice):
+            spread = np.asarray(spread)[order] if np.ndim(spread) == 1 else square(spread, "cov")[np.ix_(order, order)]
+            sd, cov = (spread, None) if cov is None else (None, spread)
         self._given_cov: Array | None = None
         self._unknown_sd: dict[ScalePrior, Any] = {}
         if cov is None:
@@ -92,8 +106,8 @@ class Normal(OwnJoint):
                 self._given_cov = matrix
         sizes = {len(x) for x in (self._given_mean, self._given_sd) if x.ndim}
         if len(sizes) > 1 or 0 in sizes:
-            spread = f"{'sd' if cov is None else 'cov'} has {self._given_sd.size}"
-            raise InputError(f"mean has {self._given_mean.size} entries and {spread}; they must agree and not be 0")
+            other = f"{'sd' if cov is None else 'cov'} has {self._given_sd.size}"
+            raise InputError(f"mean has {self._given_mean.size} entries and {other}; they must agree and not be 0")
         self._size: int | None = sizes.pop() if sizes else None
         self._label(names, variables)
         size = self._size or 1
@@ -124,18 +138,13 @@ class Normal(OwnJoint):
 
     def _given(self, values: Mapping[ScalePrior, float], factor: float) -> Normal:
         """This prior with its unknown sds at those values, and every sd times a factor."""
-        if self._given_cov is not None:
-            return Normal(self._given_mean, cov=self._given_cov * factor**2)
         sd = np.array(self._given_sd)
         for prior, places in self._unknown_sd.items():
             sd[places if sd.ndim else ()] = values[prior]
-        return Normal(self._given_mean, sd=sd * factor)
-
-    @staticmethod
-    def _of(
-        moments: Moments, names: Sequence[str] | None = None, variables: Mapping[str, tuple[int, ...]] | None = None
-    ) -> Normal:
-        return Computed(moments, names, variables)
+        mean, cov = self._given_mean, self._given_cov
+        known = Normal(mean, sd=sd * factor) if cov is None else Normal(mean, cov=cov * factor**2)
+        known._labels = self._labels
+        return known
 
     @cached_property
     def _moments(self) -> Moments:
@@ -153,6 +162,10 @@ class Normal(OwnJoint):
     def names(self) -> tuple[str, ...]:
         """A label for each coordinate."""
         return self._names or default_names(self.variables)
+
+    @property
+    def _known_as(self) -> Labels:
+        return self.names if self._labels is None else self._labels
 
     @property
     def mean(self) -> Array:
@@ -195,7 +208,7 @@ class Normal(OwnJoint):
         return self._moments.digits
 
     def _centred(self, x: ArrayLike) -> Array:
-        return points(x, len(self.mean)) - self.mean
+        return points(x, self._known_as) - self.mean
 
     def normal_scores(self, x: ArrayLike) -> Array:
         """(x − mean) / sd, and 0 for a fixed coordinate."""
@@ -234,7 +247,7 @@ class Normal(OwnJoint):
     def logpdf(self, x: ArrayLike) -> Array:
         """The log density. If Σ is singular it is the density on the support, and −∞ elsewhere."""
         frame = self._moments.spread.frame
-        density = -0.5 * (np.square(frame.whiten(self._centred(x))).sum(-1) + frame.rank * LOG_2PI) - frame.log_volume
+        density = book.log_normal(np.square(frame.whiten(self._centred(x))).sum(-1), 2 * frame.log_volume, frame.rank)
         if frame.rank < len(self.mean):
             return np.where(self.off_support(x).max(-1) > 1e-6, -np.inf, density)[()]
         return density
@@ -253,6 +266,9 @@ class Normal(OwnJoint):
             other = Normal(np.full(len(self.mean), other.mean[0]), sd=other.sd[0])
         if len(other.mean) != len(self.mean):
             raise InputError(f"other has {len(other.mean)} coordinates, but this distribution has {len(self.mean)}")
+        order = order_of_names(other._labels, self._labels, "other", "this distribution's coordinates")
+        if not isinstance(order, slice):
+            other = Computed(Moments(other.mean[order], RootSpread(other.root[order])))
         mine, theirs = self._moments.spread.frame, other._moments.spread.frame
         axes = self.root.T
         if mine.rank != theirs.rank or other.off_support(self.mean + np.vstack([axes, 0 * self.mean])).max() > 1e-6:
@@ -262,14 +278,18 @@ class Normal(OwnJoint):
 
     def contrast(self, matrix: ArrayLike) -> Normal:
         """The distribution of Cx, for a matrix C with a row per linear combination, or for one such row."""
-        rows = contrast_rows(matrix, len(self.mean))
-        return Normal._of(self._project(rows), variables={"contrast": (len(rows),)})
+        rows = contrast_rows(matrix, self._known_as)
+        return Computed(self._project(rows), variables={"contrast": (len(rows),)})
 
     def _project(self, rows: Array) -> Moments:
         mean, root, error = rows @ self.mean, rows @ self.root, 10**-self.digits
         sd, size = row_norms(root), np.abs(rows) @ np.maximum(np.abs(self.mean), self.sd)
         errors = relative(size, np.maximum(np.abs(mean), sd)), relative(np.abs(rows) @ self.sd, sd) ** 2
-        return Moments(mean, RootSpread(root), count_digits(*(error * e for e in errors)))
+        digits = count_digits(*(error * e for e in errors))
+        if digits < min(WARN_BELOW, self.digits - 1):
+            message = f"The contrast may have only {digits:g} correct digits, since its terms nearly cancel."
+            warnings.warn(message, AccuracyWarning, stacklevel=3)
+        return Moments(mean, RootSpread(root), digits)
 
     def joint(self, variables: Collection[str] | None = None) -> Normal:
         """The joint distribution of those variables."""
@@ -277,7 +297,7 @@ class Normal(OwnJoint):
         if len(where) == len(self.mean):
             return self
         moments = Moments(self.mean[where], RootSpread(self.root[where]), self.digits)
-        return Normal._of(moments, [self.names[i] for i in where], taken)
+        return Computed(moments, [self.names[i] for i in where], taken)
 
     def __repr__(self) -> str:
         if type(self) is not Normal or self._given_cov is not None:
@@ -294,18 +314,31 @@ class Computed(Normal):
     """A Gaussian that comes from a solver rather than from a user's numbers."""
 
     def __init__(
-        self, moments: Moments, names: Sequence[str] | None, variables: Mapping[str, tuple[int, ...]] | None
+        self,
+        moments: Moments | Callable[[], Moments],
+        names: Sequence[str] | None = None,
+        variables: Mapping[str, tuple[int, ...]] | None = None,
+        contrast: Callable[[Array], Moments] | None = None,
     ) -> None:
-        self._size, self._unknown_sd, self._given_cov = len(moments.mean), {}, None
-        self._moments = moments
+        """Costly moments may come as a function, with `variables` to say their size. A solver may do the contrasts."""
+        self._contrast = contrast
+        self._source, self._unknown_sd, self._given_cov, self._labels = moments, {}, None, names
         self._label(names, variables)
+        self._size = sum(map(math.prod, variables.values())) if variables else len(self.mean)
+
+    @cached_property
+    def _moments(self) -> Moments:
+        return self._source if isinstance(self._source, Moments) else self._source()
+
+    def _project(self, rows: Array) -> Moments:
+        return (self._contrast or super()._project)(rows)
 
 
-def contrast_rows(matrix: ArrayLike, size: int) -> Array:
-    rows = np.atleast_2d(finite(matrix, "matrix", 2))
+def contrast_rows(matrix: ArrayLike, names: Labels) -> Array:
+    rows, size = np.atleast_2d(finite(matrix, "matrix", 2)), len(names)
     if rows.shape[1] != size:
         raise InputError(f"matrix must have a column for each of the {size} coordinates, but its shape is {rows.shape}")
-    return rows
+    return rows[:, order_of_names(labels_of(matrix, -1), names, "matrix", "the coordinates")]
 
 
 def _not_negative(values: Array, name: str) -> Array:

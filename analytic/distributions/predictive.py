@@ -1,13 +1,10 @@
 """Gaussian predictives, of the function values f* and of new observations y* = f* + ε."""
 
-from typing import Any
-
 import numpy as np
 
 from analytic.arrays import Array, frozen
 from analytic.distributions.normal import Computed, Moments
 from analytic.distributions.spread import Spread, SumSpread
-from analytic.models.noise import Noise
 
 
 class Predictive(Computed):
@@ -27,14 +24,9 @@ class Predictive(Computed):
     latent: "Predictive"
     noise_var: Array | None
 
-    def __init__(self, f: Moments, noise_sd: Any, *, noisy: bool = False) -> None:
-        sd = np.broadcast_to(noise_sd or 0.0 if np.ndim(noise_sd) == 0 else noise_sd, f.mean.shape)
+    def __init__(self, f: Moments, noise_sd: Array | float | None, *, noisy: bool = False) -> None:
+        sd = np.broadcast_to(0.0 if noise_sd is None else noise_sd, f.mean.shape)
         moments = f._replace(spread=SumSpread(f.spread, Spread(sd))) if noisy else f
         super().__init__(moments, None, {"y_new" if noisy else "f_new": f.mean.shape})
         self._set(noisy=noisy, noise_var=None if noise_sd is None else frozen(sd**2))
         self._set(latent=Predictive(f, noise_sd) if noisy else self)
-
-
-def with_noise(f: Predictive, noise: Noise, noise_sd: Any) -> Predictive:
-    """y* from f*: the same mean, and σ² more on the diagonal of the covariance alone."""
-    return Predictive(f._moments, noise.at_new_rows(noise_sd, len(f.mean), "X_new").sd, noisy=True)

@@ -10,6 +10,7 @@ import scipy
 
 from analytic.arrays import Array, Indices, finite, require_memory
 from analytic.errors import InputError
+from analytic.labels import labels_of, order_of_names
 from analytic.precision.factor import pivoted_cholesky
 
 _EPS = float(np.finfo(float).eps)
@@ -189,11 +190,17 @@ class SumSpread(Spread):
         return self._terms[0].draw(shape, rng) + self._terms[1].draw(shape, rng)
 
 
+def square(value: object, name: str) -> Array:
+    """A square matrix, whose columns are put in the order of its rows if both have labels."""
+    matrix = finite(value, name, 2)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.size == 0:
+        raise InputError(f"{name} must be a square matrix, but its shape is {matrix.shape}")
+    return matrix[:, order_of_names(labels_of(value, 1), labels_of(value), f"the columns of {name}", "its rows")]
+
+
 def covariance_matrix(value: object, name: str) -> Array:
     """Check that a matrix is symmetric and positive semidefinite up to rounding, whatever the units of its rows."""
-    cov = finite(value, name, 2)
-    if cov.ndim != 2 or cov.shape[0] != cov.shape[1] or cov.size == 0:
-        raise InputError(f"{name} must be a square matrix, but its shape is {cov.shape}")
+    cov = square(value, name)
     if (cov.diagonal() < 0).any():
         i = int(cov.diagonal().argmin())
         raise InputError(f"{name} is not positive semidefinite: the variance {name}[{i}, {i}] is {cov[i, i]:g}")

@@ -1,1 +1,1 @@
-"""What both kinds of model need from the data: inputs, features and noise."""
+"""A model says what is assumed: its inputs, features, kernel, priors and noise."""

@@ -4,51 +4,52 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import scipy
 
-from analytic.arrays import Array
+from analytic import book
+from analytic.arrays import Array, Mask, Table
 from analytic.distributions.normal import Normal
 from analytic.distributions.scales import ScalePrior
 from analytic.distributions.spread import row_norms
 from analytic.errors import InputError
-from analytic.gp.process import GaussianProcess, MeanFunction
-from analytic.linear.model import LinearModel
+from analytic.models.assumptions import LinearAssumptions
 from analytic.models.features import Design
 from analytic.models.inputs import Inputs
-from analytic.models.kernels import Kernel, Pairs
-from analytic.models.unknowns import noise_arguments
+from analytic.models.kernels import Kernel, Pairs, unit_amplitudes
+from analytic.models.means import MeanFunction
+from analytic.precision.diagonal import Diagonal
 from analytic.precision.wide import Number, rounded, widen
+from analytic.solvers.prior import WeightPrior
 
 
 @dataclass(frozen=True)
 class FeatureKernel(Kernel):
     """k(x, x′) = φ(x)ᵀΣₚφ(x′) = ψ(x)·ψ(x′), for the features and the prior of a linear model."""
 
-    model: LinearModel
+    model: LinearAssumptions
     _elementwise = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "_reads_tables", self.model.features.reads_tables)
+        object.__setattr__(self, "reads_tables", self.model.features.reads_tables)
 
-    def psi(self, X: Any) -> Array:
+    def psi(self, X: Table) -> Array:
         """ψ(x) = Σₚ^½φ(x) for each row, with the symmetric root Σₚ^½ = UD^½Uᵀ of the book."""
-        phi = self.model.design(X)
-        prior = self.model._weight_prior(phi.shape[1])
+        design = Design(self.model.features, X)
+        phi, prior = design.matrix(), self.model._prior_of(design.names)
         if prior.unknown:
             raise InputError("psi needs known scales; fix them with the model's given(...)")
         if prior.dense is None:
-            return phi * prior.sd
+            return book.psi(phi, Diagonal(prior.sd))
         u, root_d, _ = scipy.linalg.svd(rounded(prior.dense), full_matrices=False)
-        return (phi @ u * root_d) @ u.T
+        return book.psi(phi, u * root_d @ u.T)
 
-    def _unknown_places(self) -> Iterator[tuple[str, ScalePrior]]:
+    def unknown_places(self) -> Iterator[tuple[str, ScalePrior]]:
         assert isinstance(self.model.prior, Normal)
         return (("prior_sd", scale) for scale in self.model.prior._unknown_sd)
 
-    def _given(self, values: Mapping[ScalePrior, float]) -> Kernel:
+    def given(self, values: Mapping[ScalePrior, float]) -> Kernel:
         return FeatureKernel(self.model.given(**{name: values[p] for name, p in self.model.unknowns.items()}))
 
     def _error(self, inputs: Inputs, noise_var: Array) -> float:
@@ -58,19 +59,24 @@ class FeatureKernel(Kernel):
             return prior.error
         return prior.error_given(row_norms(design.block().T / np.sqrt(noise_var)))
 
-    def _coordinates(self, inputs: Inputs, words: int) -> tuple[Number, Any]:
-        """LᵀΦᵀ, where any root Σₚ = LLᵀ gives the same kernel. A dense L can cancel, so that product is wide."""
+    def _amplitudes(self, scale: ScalePrior, inputs: Inputs) -> Array:
         design = Design(self.model.features, inputs)
-        prior = self.model._weight_prior(design.size)
+        place = self.model._prior_of(design.names).unknown.get(scale)
+        return np.zeros(0) if place is None else unit_amplitudes(design.block()[:, place])
+
+    def _psi(self, inputs: Inputs, words: int) -> tuple[Number, WeightPrior]:
+        """With the prior's own root L. A dense one can cancel, so that product is wide."""
+        design = Design(self.model.features, inputs)
+        prior = self.model._prior_of(design.names)
         inner = words if prior.dense is None else max(words, 2)
-        return widen(prior.transposed_times(widen(design.block(words=inner).T, inner)), words), prior
+        return widen(book.psi(widen(design.block(words=inner), inner), prior.L(inner)), words), prior
 
-    def _evaluate(self, pairs: Pairs) -> Number:
-        a, prior = self._coordinates(pairs.a, pairs.words)
-        b = a if pairs.b is None or pairs.b is pairs.a else self._coordinates(pairs.b, pairs.words)[0]
+    def evaluate(self, pairs: Pairs) -> Number:
+        a, prior = self._psi(pairs.a, pairs.words)
+        b = a if pairs.b is None or pairs.b is pairs.a else self._psi(pairs.b, pairs.words)[0]
 
-        def product(which: Any) -> Number:
-            return np.square(a[which]).sum(0)[:, None] if pairs.b is None else a[which].T @ b[which]
+        def product(which: Mask | slice) -> Number:
+            return np.square(a[:, which]).sum(1)[:, None] if pairs.b is None else book.kernel(a[:, which], b[:, which])
 
         if not prior.unknown:
             return product(slice(None))
@@ -83,22 +89,11 @@ class FeatureKernel(Kernel):
 class FeatureMean(MeanFunction):
     """m(x) = φ(x)ᵀ × the prior mean of the weights."""
 
-    model: LinearModel
+    model: LinearAssumptions
 
-    def __call__(self, X: Any) -> Array:
+    def __call__(self, X: Table) -> Array:
         return rounded(self._at(Design.inputs_for(self.model.features, X), 2))
 
     def _at(self, inputs: Inputs, words: int) -> Number:
         design = Design(self.model.features, inputs)
-        return widen(design.block(words=words), words) @ self.model._weight_prior(design.size).mean
-
-
-def as_gp(model: LinearModel) -> GaussianProcess:
-    prior = model.prior
-    if not isinstance(prior, Normal) or (type(prior) is Normal and np.isinf(prior._given_sd).any()):
-        raise InputError(f"the kernel form needs a proper Normal prior on every weight, but prior is {prior!r}")
-    centred = type(prior) is Normal and not prior._given_mean.any()
-    noise: dict[str, Any] = (
-        {model.noise.name: model.noise.prior} if model.noise.prior else noise_arguments(model.noise, {})
-    )
-    return GaussianProcess(FeatureKernel(model), mean=0.0 if centred else FeatureMean(model), **noise)
+        return widen(design.block(words=words), words) @ self.model._prior_of(design.names).m

@@ -7,20 +7,40 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
-from analytic.arrays import Array, finite, numeric, positive, require_finite, whole_number
+from analytic.arrays import (
+    Array,
+    Sparse,
+    Table,
+    batches,
+    finite,
+    numeric,
+    positive,
+    require_finite,
+    require_memory,
+    whole_number,
+)
 from analytic.errors import InputError
-from analytic.models.inputs import Inputs
+from analytic.labels import labels_of, order_of_names
+from analytic.models.inputs import Inputs, is_sparse
 from analytic.precision.functions import sin_pi
 from analytic.precision.wide import Number, concatenate, rounded, widen
 
 MOST_DEGREE = 100
 MOST_TERMS = 100_000
+#: What NumPy says when a function of one number is given an array.
+_ONE_ROW_ONLY = ("inhomogeneous shape", "converted to Python scalars", "truth value of")
+_ALL_ROWS = (
+    "It is given all the rows at once, so write the book's φ(x) = (1, x, x²) as "
+    "lambda x: np.column_stack([np.ones(len(x)), x, x**2])."
+)
 
 
 class FeatureMap(ABC):
@@ -30,42 +50,68 @@ class FeatureMap(ABC):
     reads_tables: ClassVar[bool] = False
 
     @abstractmethod
-    def __call__(self, X: Any) -> Array:
+    def __call__(self, X: Table) -> Array:
         """The n × N design."""
 
     def names(self, columns: Sequence[str]) -> tuple[str, ...] | None:
         """A name for each feature, given the names of the input columns; None if the map has none."""
         return None
 
-    def __add__(self, other: FeatureMap | Callable[[Any], ArrayLike]) -> Concatenate:
+    def __add__(self, other: FeatureMap | Callable[[Table], ArrayLike]) -> Concatenate:
         return Concatenate(self, other)
 
-    def __radd__(self, other: Callable[[Any], ArrayLike]) -> Concatenate:
+    def __radd__(self, other: Callable[[Table], ArrayLike]) -> Concatenate:
         return Concatenate(other, self)
 
-    def _rows(self, inputs: Inputs) -> Callable[[slice, int], Number]:
-        """A function that gives any block of Φ's rows. A user's map may look across rows, so it sees them all."""
+    def rows_of(self, inputs: Inputs) -> Callable[[slice, int], Number]:
+        """A function that gives any block of Φ's rows, dense or sparse.
+
+        A user's map may look across rows, so it sees them all.
+        """
         if not self.reads_tables and not hasattr(inputs.values, "columns"):
             inputs.matrix  # noqa: B018  (blame a NaN on X rather than on the map)
-        phi = numeric(self(inputs.as_given), "the output of features")
-        if phi.ndim not in (1, 2) or len(phi) != len(inputs):
-            raise InputError(
-                f"features must return a row for each of the {len(inputs)} rows of {inputs.name}, "
-                f"but it returned shape {phi.shape}"
-            )
+        output = inputs.passed_to(self, "features")
+        if is_sparse(output):
+            return Identity().rows_of(self._one_row_each(Inputs(output, "the output of features"), inputs))
+        phi = self._one_row_each(numeric(output, "the output of features"), inputs)
+        if phi.shape == (len(inputs),) * 2 and len(inputs) > 1:
+            self._require_not_transposed(inputs)
         phi = (phi[:, None] if phi.ndim == 1 else phi).astype(float, copy=False)
         require_finite(phi, f"features({inputs.name})", inputs.first_row)
         return lambda rows, words: phi[rows]
+
+    @staticmethod
+    def _one_row_each(phi: Number, inputs: Inputs) -> Number:
+        shape = phi.values.shape if isinstance(phi, Inputs) else phi.shape
+        if len(shape) not in (1, 2) or shape[0] != len(inputs):
+            raise InputError(
+                f"features must return a row for each of the {len(inputs)} rows of {inputs.name}, "
+                f"but it returned shape {shape}. {_ALL_ROWS}"
+            )
+        return phi
+
+    def _require_not_transposed(self, inputs: Inputs) -> None:
+        """A square output could be the book's N × n. One row fewer tells which axis the rows are on."""
+        fewer = inputs[:-1]
+        try:
+            shape = np.shape(fewer.passed_to(self, "features"))
+        except (ValueError, IndexError):  # it works on these very rows only
+            return
+        if shape == (len(inputs), len(fewer)):
+            raise InputError(f"features returned a column for each row of {inputs.name}. {_ALL_ROWS}")
 
 
 class _RowByRow(FeatureMap):
     """A map that the engine may apply to one block of rows at a time."""
 
-    def __call__(self, X: Any) -> Array:
-        return rounded(self._expand(Inputs(X).matrix, 2))
+    def __call__(self, X: Table) -> Array:
+        return rounded(self._expand(self._ordered(Inputs(X)), 2))
 
-    def _rows(self, inputs: Inputs) -> Callable[[slice, int], Number]:
-        return lambda rows, words: self._expand(inputs[rows].matrix, words)
+    def rows_of(self, inputs: Inputs) -> Callable[[slice, int], Number]:
+        return lambda rows, words: self._expand(self._ordered(inputs[rows]), words)
+
+    def _ordered(self, inputs: Inputs) -> Array:
+        return inputs.matrix
 
     @abstractmethod
     def _expand(self, x: Array, words: int) -> Number: ...
@@ -78,7 +124,9 @@ class Identity(_RowByRow):
     def names(self, columns: Sequence[str]) -> tuple[str, ...]:
         return tuple(columns)
 
-    def _rows(self, inputs: Inputs) -> Callable[[slice, int], Number]:
+    def rows_of(self, inputs: Inputs) -> Callable[[slice, int], Number]:
+        if is_sparse(inputs.values):
+            return lambda rows, words: inputs.values[rows]
         return lambda rows, words: inputs[rows].unchecked
 
     def _expand(self, x: Array, words: int) -> Number:
@@ -131,11 +179,15 @@ class GaussianBumps(_RowByRow):
 
     def __post_init__(self) -> None:
         centres = np.atleast_1d(finite(self.centres, "centres", 2))
+        object.__setattr__(self, "_columns", labels_of(self.centres, 1) if centres.ndim == 2 else None)
         object.__setattr__(self, "centres", centres[:, None] if centres.ndim == 1 else centres)
         positive(self.lengthscale, "lengthscale")
 
     def names(self, columns: Sequence[str]) -> tuple[str, ...]:
         return tuple(f"bump[{j}]" for j in range(len(np.asarray(self.centres))))
+
+    def _ordered(self, inputs: Inputs) -> Array:
+        return inputs.matrix[:, order_of_names(inputs.layout.columns, vars(self)["_columns"], inputs.name, "centres")]
 
     def _expand(self, x: Array, words: int) -> Number:
         centres = np.asarray(self.centres)
@@ -174,10 +226,18 @@ def _affordable(words: int, entries: int) -> int:
 
 @dataclass(frozen=True)
 class _Function(FeatureMap):
-    function: Callable[[Any], ArrayLike]
+    function: Callable[[Table], ArrayLike]
 
-    def __call__(self, X: Any) -> Array:
-        return numeric(self.function(X), "the output of features")
+    def __call__(self, X: Table) -> Array:
+        try:
+            output: Table = self.function(X)
+        except (ValueError, TypeError) as error:
+            if not any(sign in str(error) for sign in _ONE_ROW_ONLY):
+                raise
+            raise InputError(f"features seems to be written for one row ({error}). {_ALL_ROWS}") from error
+        if isinstance(output, list | tuple) and len({np.shape(entry) for entry in output}) > 1:
+            raise InputError(f"features returned entries of different lengths. {_ALL_ROWS}")
+        return output
 
 
 @dataclass(frozen=True, init=False)
@@ -186,25 +246,34 @@ class Concatenate(FeatureMap):
 
     parts: tuple[FeatureMap, ...]
 
-    def __init__(self, *parts: FeatureMap | Callable[[Any], ArrayLike]) -> None:
+    def __init__(self, *parts: FeatureMap | Callable[[Table], ArrayLike]) -> None:
         if not parts:
             raise InputError("Concatenate needs at least one feature map")
         object.__setattr__(self, "parts", tuple(feature_map(part) for part in parts))
         object.__setattr__(self, "reads_tables", any(part.reads_tables for part in self.parts))
 
-    def __call__(self, X: Any) -> Array:
+    def __call__(self, X: Table) -> Array:
         return Design(self, X).matrix()
 
     def names(self, columns: Sequence[str]) -> tuple[str, ...] | None:
         names = [part.names(columns) for part in self.parts]
         return None if None in names else tuple(name for part in names for name in part or ())
 
-    def _rows(self, inputs: Inputs) -> Callable[[slice, int], Number]:
-        parts = [part._rows(inputs) for part in self.parts]
-        return lambda rows, words: concatenate([part(rows, words) for part in parts], axis=1)
+    def rows_of(self, inputs: Inputs) -> Callable[[slice, int], Number]:
+        parts = [part.rows_of(inputs) for part in self.parts]
+
+        def side_by_side(rows: slice, words: int) -> Number:
+            blocks = [part(rows, words) for part in parts]
+            if any(map(is_sparse, blocks)):
+                return scipy.sparse.hstack(
+                    [b if is_sparse(b) else scipy.sparse.csr_array(rounded(b)) for b in blocks], format="csr"
+                )
+            return concatenate(blocks, axis=1)
+
+        return side_by_side
 
 
-def feature_map(features: FeatureMap | Callable[[Any], ArrayLike] | None) -> FeatureMap:
+def feature_map(features: FeatureMap | Callable[[Table], ArrayLike] | None) -> FeatureMap:
     if features is None:
         return Identity()
     if isinstance(features, type) or not callable(features):
@@ -212,29 +281,37 @@ def feature_map(features: FeatureMap | Callable[[Any], ArrayLike] | None) -> Fea
     return features if isinstance(features, FeatureMap) else _Function(features)
 
 
+def _sparse(block: Array) -> scipy.sparse.csr_array:
+    """Several times quicker than SciPy's own conversion."""
+    rows, columns = np.divmod(np.flatnonzero(block != 0), block.shape[1])
+    return scipy.sparse.csr_array((block[rows, columns], (rows, columns)), block.shape)
+
+
 class Design:
     """Φ for given inputs, served a block of rows at a time in any precision."""
 
-    def __init__(self, features: FeatureMap, X: Any) -> None:
+    def __init__(self, features: FeatureMap, X: Table) -> None:
         self.features = features
         self.inputs = X if isinstance(X, Inputs) else self.inputs_for(features, X)
-        self.unchecked = features._rows(self.inputs)
-        self.size: int = self.unchecked(slice(0, 1), 1).shape[1]
+        self._rows = features.rows_of(self.inputs)
+        first = self._rows(slice(0, 1), 1)
+        self.size: int = first.shape[1]
+        self._comes_sparse = is_sparse(first)
         if self.size == 0:
             raise InputError(f"{self.inputs.name} has no columns, so the model has no weights")
 
     @staticmethod
-    def inputs_for(features: FeatureMap, X: Any) -> Inputs:
+    def inputs_for(features: FeatureMap, X: Table) -> Inputs:
         return Inputs(X, table=features.reads_tables)
 
     @staticmethod
-    def of_matrix(rows: Array) -> Design:
+    def of_matrix(rows: Array | scipy.sparse.csr_array) -> Design:
         return Design(Identity(), rows)
 
     def __len__(self) -> int:
         return len(self.inputs)
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         """The weights' names; w[0], w[1], … where the features have none, or none that tell them apart."""
         layout = self.inputs.layout
@@ -243,6 +320,26 @@ class Design:
         if names is None or len(set(names)) != self.size:
             return tuple(f"w[{i}]" for i in range(self.size))
         return tuple(names)
+
+    def unchecked(self, rows: slice, words: int) -> Number:
+        phi = self._rows(rows, words)
+        if not self._comes_sparse:
+            return phi
+        require_memory(phi.shape, 2, "A dense design", "Use fewer rows or features.")
+        return phi.toarray()
+
+    def as_sparse(self) -> Sparse:
+        if self._comes_sparse:
+            return self._rows(slice(None), 1)
+        return scipy.sparse.vstack([_sparse(rounded(self.block(rows))) for rows in batches(len(self), self.size)])
+
+    def sparse(self, most_share: float) -> Sparse | None:
+        """Φ as a sparse matrix, unless more than that share of its entries are nonzero."""
+        if not self._comes_sparse:
+            sample = rounded(self.block(slice(None, None, len(self) // 16 + 1)))
+            if np.count_nonzero(sample) > most_share * sample.size:
+                return None
+        return phi if (phi := self.as_sparse()).nnz <= most_share * len(self) * self.size else None
 
     def block(self, rows: slice = slice(None), words: int = 1) -> Number:
         """Rows of Φ, all finite."""

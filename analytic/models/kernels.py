@@ -9,14 +9,40 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from analytic.arrays import Array, positive, require_memory, whole_number
+from analytic.arrays import Array, Table, positive, require_memory, whole_number
 from analytic.distributions.scales import ScalePrior
+from analytic.distributions.spread import row_norms
 from analytic.errors import InputError
+from analytic.labels import Labels, labels_of, order_of_names
 from analytic.models.inputs import Inputs
 from analytic.precision.functions import sin_pi
 from analytic.precision.wide import Number, widen
 
 Scale = float | ScalePrior
+
+
+def unit_amplitudes(features: Array) -> Array:
+    """For `Kernel._amplitudes`."""
+    sizes = row_norms(features.T)
+    own = np.sort(len(features) ** 0.5 / sizes[sizes > 0])
+    return np.roll(own, -(len(own) // 2))
+
+
+class _PerInput(tuple[Scale, ...]):
+    """A parameter for each input column, with the columns' names if it came with them."""
+
+    labels: Labels | None = None
+
+
+def per_input(value: Scale | tuple[Scale, ...], name: str, inputs: Inputs) -> list[Scale]:
+    """A parameter that is either shared by the input columns or given for each, in the order of the columns."""
+    width = inputs.layout.width
+    if not isinstance(value, tuple):
+        return [value] * width
+    if len(value) != width:
+        raise InputError(f"{name} has {len(value)} entries, but {inputs.name} has {width} column(s)")
+    order = order_of_names(getattr(value, "labels", None), inputs.layout.columns, name, f"{inputs.name}'s columns")
+    return [value[i] for i in np.arange(width)[order]]
 
 
 @dataclass(frozen=True)
@@ -42,12 +68,8 @@ class Pairs:
         for i in range(a.shape[1]):
             yield a[:, i, None], a[:, i, None] if self.b is None else self.b.matrix[:, i]
 
-    def each(self, value: Any, name: str) -> list[Number]:
-        """A parameter that is either shared by the input dimensions or given for each."""
-        width = self.a.layout.width
-        if isinstance(value, tuple) and len(value) != width:
-            raise InputError(f"{name} has {len(value)} entries, but {self.a.name} has {width} column(s)")
-        return [self.number(entry) for entry in (value if isinstance(value, tuple) else (value,) * width)]
+    def each(self, value: Scale | tuple[Scale, ...], name: str) -> list[Number]:
+        return [self.number(entry) for entry in per_input(value, name, self.a)]
 
     def dot(self) -> Number:
         return sum(self.number(x) * z for x, z in self.columns())
@@ -62,13 +84,14 @@ class Kernel(ABC):
 
     _may_be_unknown: ClassVar[tuple[str, ...]] = ("lengthscale", "amplitude", "offset_sd")
     _per_input: ClassVar[tuple[str, ...]] = ("lengthscale", "period")
-    _reads_tables: ClassVar[bool] = False
+    reads_tables: ClassVar[bool] = False
     _elementwise: ClassVar[bool] = True  # rather than one matrix product, which blocks of rows would only slow
 
     def __post_init__(self) -> None:
         for name, value in self._parameters().items():
             several = name in self._per_input and (isinstance(value, list | tuple) or np.ndim(value) == 1)
-            checked = tuple(self._checked(name, entry) for entry in (value if several else [value]))
+            checked = _PerInput(self._checked(name, entry) for entry in (value if several else [value]))
+            checked.labels = getattr(value, "labels", labels_of(value))
             object.__setattr__(self, name, checked if several else checked[0])
 
     def _checked(self, name: str, value: Any) -> Any:
@@ -83,33 +106,39 @@ class Kernel(ABC):
     def _parameters(self) -> dict[str, Any]:
         return {f.name: getattr(self, f.name) for f in fields(self)}
 
-    def _unknown_places(self) -> Iterator[tuple[str, ScalePrior]]:
+    def unknown_places(self) -> Iterator[tuple[str, ScalePrior]]:
         for name, value in self._parameters().items():
             yield from (
                 (name, x) for x in (value if isinstance(value, tuple) else [value]) if isinstance(x, ScalePrior)
             )
 
-    def _given(self, values: Mapping[ScalePrior, float]) -> Kernel:
+    def given(self, values: Mapping[ScalePrior, float]) -> Kernel:
         def fixed(value: Any) -> Any:
-            if isinstance(value, tuple):
-                return tuple(map(fixed, value))
-            return value._given(values) if isinstance(value, Kernel) else values.get(value, value)
+            if isinstance(value, _PerInput):
+                known = _PerInput(map(fixed, value))
+                known.labels = value.labels
+                return known
+            return value.given(values) if isinstance(value, Kernel) else values.get(value, value)
 
         return replace(self, **{name: fixed(value) for name, value in self._parameters().items()})
+
+    def _amplitudes(self, scale: ScalePrior, inputs: Inputs) -> Array:
+        """If the scale multiplies several features: the values at which each would vary by 1, a middling one first."""
+        return np.zeros(0)
 
     def _error(self, inputs: Inputs, noise_var: Array) -> float:
         """The relative error of the covariance that the kernel stands for, whatever the arithmetic."""
         return 0.0
 
     @abstractmethod
-    def _evaluate(self, pairs: Pairs) -> Number: ...
+    def evaluate(self, pairs: Pairs) -> Number: ...
 
-    def __call__(self, X: Any, X2: Any = None) -> Array:
+    def __call__(self, X: Table, X2: Table = None) -> Array:
         """The matrix of k(x, x′) between the rows of X and those of X2, by default X again."""
-        a = Inputs(X, table=self._reads_tables)
-        b = a if X2 is None else Inputs(X2, "X2", a.layout, table=self._reads_tables)
+        a = Inputs(X, table=self.reads_tables)
+        b = a if X2 is None else Inputs(X2, "X2", a.layout, table=self.reads_tables)
         require_memory((len(a), len(b)), 4, "This kernel matrix", "Use fewer rows.")
-        return self._evaluate(Pairs(a, b))
+        return self.evaluate(Pairs(a, b))
 
     def __add__(self, other: Kernel) -> Kernel:
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
@@ -125,7 +154,7 @@ class Stationary(Kernel):
     lengthscale: Any = 1.0
     amplitude: Scale = 1.0
 
-    def _evaluate(self, pairs: Pairs) -> Number:
+    def evaluate(self, pairs: Pairs) -> Number:
         lengths = pairs.each(self.lengthscale, "lengthscale")
         # Subtracting first keeps the digits of inputs that are large but close, such as timestamps.
         r2 = sum(np.square((pairs.number(x) - z) / ell) for (x, z), ell in zip(pairs.columns(), lengths, strict=True))
@@ -187,7 +216,7 @@ class Periodic(Kernel):
     amplitude: Scale = 1.0
     period: Any = 1.0
 
-    def _evaluate(self, pairs: Pairs) -> Number:
+    def evaluate(self, pairs: Pairs) -> Number:
         lengths = pairs.each(self.lengthscale, "lengthscale")
         periods = replace(pairs, words=1).each(self.period, "period")
         total = sum(
@@ -203,7 +232,7 @@ class Constant(Kernel):
 
     amplitude: Scale = 1.0
 
-    def _evaluate(self, pairs: Pairs) -> Number:
+    def evaluate(self, pairs: Pairs) -> Number:
         return np.square(pairs.number(self.amplitude)) + pairs.zeros()
 
 
@@ -213,8 +242,11 @@ class Linear(Kernel):
 
     amplitude: Scale = 1.0
 
-    def _evaluate(self, pairs: Pairs) -> Number:
+    def evaluate(self, pairs: Pairs) -> Number:
         return np.square(pairs.number(self.amplitude)) * pairs.dot()
+
+    def _amplitudes(self, scale: ScalePrior, inputs: Inputs) -> Array:
+        return unit_amplitudes(inputs.matrix) if scale is self.amplitude else np.zeros(0)
 
 
 @dataclass(frozen=True)
@@ -225,7 +257,7 @@ class PolynomialKernel(Kernel):
     offset_sd: Scale = 1.0
     amplitude: Scale = 1.0
 
-    def _evaluate(self, pairs: Pairs) -> Number:
+    def evaluate(self, pairs: Pairs) -> Number:
         base, k = np.square(pairs.number(self.offset_sd)) + pairs.dot(), np.square(pairs.number(self.amplitude))
         for _ in range(self.degree):
             k = k * base
@@ -238,12 +270,15 @@ class Combination(Kernel):
     right: Kernel
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "_reads_tables", self.left._reads_tables or self.right._reads_tables)
+        object.__setattr__(self, "reads_tables", self.left.reads_tables or self.right.reads_tables)
         object.__setattr__(self, "_elementwise", self.left._elementwise and self.right._elementwise)
 
-    def _unknown_places(self) -> Iterator[tuple[str, ScalePrior]]:
-        yield from self.left._unknown_places()
-        yield from self.right._unknown_places()
+    def unknown_places(self) -> Iterator[tuple[str, ScalePrior]]:
+        yield from self.left.unknown_places()
+        yield from self.right.unknown_places()
+
+    def _amplitudes(self, scale: ScalePrior, inputs: Inputs) -> Array:
+        return np.append(self.left._amplitudes(scale, inputs), self.right._amplitudes(scale, inputs))
 
     def _error(self, inputs: Inputs, noise_var: Array) -> float:
         return self.left._error(inputs, noise_var) + self.right._error(inputs, noise_var)
@@ -253,13 +288,13 @@ class Combination(Kernel):
 class Sum(Combination):
     """The kernel of the sum of two independent functions."""
 
-    def _evaluate(self, pairs: Pairs) -> Number:
-        return self.left._evaluate(pairs) + self.right._evaluate(pairs)
+    def evaluate(self, pairs: Pairs) -> Number:
+        return self.left.evaluate(pairs) + self.right.evaluate(pairs)
 
 
 @dataclass(frozen=True)
 class Product(Combination):
     """The product of two kernels."""
 
-    def _evaluate(self, pairs: Pairs) -> Number:
-        return self.left._evaluate(pairs) * self.right._evaluate(pairs)
+    def evaluate(self, pairs: Pairs) -> Number:
+        return self.left.evaluate(pairs) * self.right.evaluate(pairs)

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy
+from numpy.typing import ArrayLike
 
 from analytic.arrays import Array, frozen, positive
 from analytic.distributions.scales import ScalePrior
 from analytic.distributions.spread import covariance_matrix
 from analytic.errors import InputError
+from analytic.labels import Labels, labels_of
 from analytic.models.inputs import Inputs
-from analytic.precision.factor import Singular
-from analytic.precision.roots import inverse_root, log_det_of_triangle
-from analytic.precision.wide import Number, plus_diagonal, rounded, widen
+from analytic.precision.diagonal import Diagonal
+from analytic.precision.factor import Singular, inverse_root, log_diagonal
+from analytic.precision.wide import Number, rounded, widen
+
+Given = ArrayLike | ScalePrior | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,24 +34,25 @@ class Noise:
     sd: float | Array | None = None
     cov: Array | None = None
     prior: ScalePrior | None = None
-    _row_labels: Any = None
+    labels: Labels | None = None
 
     @staticmethod
-    def read(noise_sd: Any, noise_var: Any = None, noise_cov: Any = None) -> Noise:
+    def read(noise_sd: Given | Noise = None, noise_var: Given = None, noise_cov: Given = None) -> Noise:
+        if isinstance(noise_sd, Noise):
+            return noise_sd
         given = {"noise_sd": noise_sd, "noise_var": noise_var, "noise_cov": noise_cov}
         names = [name for name, value in given.items() if value is not None]
         if len(names) != 1:
             raise InputError(f"give exactly one of noise_sd, noise_var and noise_cov; got {names or 'none'}")
         name, value = names[0], given[names[0]]
         if name == "noise_cov":
-            noise = Noise(name, cov=frozen(covariance_matrix(value, name)))
+            noise = Noise(name, cov=frozen(covariance_matrix(value, name)), labels=labels_of(value))
             noise._inverse_root  # noqa: B018  (refuses a singular one now rather than at the fit)
             return noise
         if isinstance(value, ScalePrior):
             return Noise(name, prior=value)
-        labels = value.index if hasattr(value, "iloc") else None
         sd = positive(value, name, 1) ** (1 if name == "noise_sd" else 0.5)
-        return Noise(name, sd=frozen(sd) if sd.ndim else float(sd), _row_labels=labels)
+        return Noise(name, sd=frozen(sd) if sd.ndim else float(sd), labels=labels_of(value))
 
     @property
     def constant_sd(self) -> float | None:
@@ -66,21 +71,34 @@ class Noise:
 
     def require_fits(self, inputs: Inputs) -> None:
         self.require_rows(len(inputs), inputs.name)
-        inputs.require_same_order(self._row_labels, self.name)
+        inputs.require_same_rows(self.labels, self.name)
 
-    def at_new_rows(self, noise_sd: Any, rows: int, inputs: str) -> Noise:
+    def at_new_rows(self, noise_sd: Given, inputs: Inputs) -> Noise:
         """The noise of further rows: as given, or else the model's own if that is the same for every row."""
         if noise_sd is None:
             if self.rows is not None:
-                raise InputError(f"{self.name} was given for the fitted rows only, so pass noise_sd= for {inputs}")
+                raise InputError(f"{self.name} was given for the fitted rows only, so pass noise_sd= for {inputs.name}")
             return self
         if self.prior is not None or isinstance(noise_sd, ScalePrior):
             raise InputError("noise_sd cannot be given for new rows when either noise is unknown")
         noise = Noise.read(noise_sd)
-        noise.require_rows(rows, inputs)
+        noise.require_fits(inputs)
         return noise
 
-    def sd_given(self, value: Any) -> Any:
+    def given(self, values: Mapping[ScalePrior, float], factor: float = 1.0) -> Noise:
+        """This noise once its unknown has a value, with each sd times a factor."""
+        if self.prior:
+            return Noise.read(factor * self.sd_given(values[self.prior]))
+        if self.cov is not None:
+            return self if factor == 1 else replace(self, cov=frozen(self.cov * factor**2))
+        return replace(Noise.read(factor * np.asarray(self.sd)), labels=self.labels)
+
+    def same_as(self, other: Noise) -> bool:
+        return all(
+            np.array_equal(np.asarray(a), np.asarray(b)) for a, b in ((self.sd, other.sd), (self.cov, other.cov))
+        )
+
+    def sd_given(self, value: Number) -> Number:
         """The sd when the unknown takes that value."""
         return np.sqrt(value) if self.name == "noise_var" else value
 
@@ -114,12 +132,11 @@ class Noise:
     def log_scale(self, rows: int) -> float:
         """Half the log determinant of the covariance."""
         if self.cov is not None:
-            return -log_det_of_triangle(self._inverse_root[0])
+            return -float(log_diagonal(self._inverse_root[0]).sum())
         return float(np.log(np.asarray(self.sd)).sum()) * (rows if self.rows is None else 1)
 
-    def added_to(self, k: Number, words: int) -> Number:
-        """K plus the noise's covariance."""
-        return plus_diagonal(k, np.square(widen(self.sd, words))) if self.cov is None else k + self.cov
+    def covariance(self, words: int) -> Number:
+        return Diagonal(np.square(widen(self.sd, words))) if self.cov is None else self.cov
 
     def least_variance(self) -> Array:
         """Variances v such that the covariance minus diag(v) is still positive semidefinite."""

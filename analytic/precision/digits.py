@@ -53,6 +53,17 @@ def climb(compute: Callable[[int], Result], ladder: Sequence[int], wanted: float
     return compute(ladder[-1])
 
 
+def most_precise(compute: Callable[[int], Result], plan: tuple[Sequence[int], float], what: str, advice: str) -> Result:
+    """Climb a ladder to the wanted digits, and say so if there are never enough."""
+    try:
+        result = climb(compute, *plan)
+    except Singular:
+        require_digits(0.0, what, advice)
+        raise
+    require_digits(result.digits, what, advice)
+    return result
+
+
 def require_digits(digits: float, what: str, advice: str, enough: float | None = None) -> None:
     """Refuse a result that has almost no correct digits, and warn about one that has few."""
     if digits < REFUSE_BELOW:

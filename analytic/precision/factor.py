@@ -9,6 +9,8 @@ from analytic.arrays import Array, Indices
 from analytic.precision.wide import Number, Wide, rounded, rounding_unit, widen
 from analytic.precision.words import power_of_two
 
+_ALWAYS_WIDE, _NEVER_WIDE = 150, 2000  # sizes of a covariance that a user gives
+
 
 class Singular(ArithmeticError):
     """At this precision, a column cannot be told from a combination of the columns before it."""
@@ -49,6 +51,8 @@ class PlainFactor:
     def solve(self, b: Array) -> Array:
         """A⁻¹B."""
         return self._half_solve(self._half_solve(b), transpose=True)
+
+    rough_solve = solve
 
     def quadratic(self, b: Array, *, diagonal: bool) -> Array:
         """BᵀA⁻¹B, or only its diagonal."""
@@ -103,12 +107,15 @@ class WideFactor:
         """The upper triangular R = W⁻¹, for which A = RᵀR."""
         return np.triu(rounded(self.inverse_root.T @ self._a))
 
+    def rough_solve(self, b: Number) -> Wide:
+        """A⁻¹B, to double precision in every direction."""
+        return self.inverse_root @ (self.inverse_root.T @ b)
+
     def solve(self, b: Number) -> Wide:
         """A⁻¹B, refined to the precision of A."""
-        w = self.inverse_root
-        x = w @ (w.T @ b)
+        x = self.rough_solve(b)
         for _ in range(self._a.words - 1):
-            x = x + w @ (w.T @ (b - self._a @ x))
+            x = x + self.rough_solve(b - self._a @ x)
         return x
 
     def quadratic(self, b: Number, *, diagonal: bool) -> Wide:
@@ -136,3 +143,37 @@ def pivoted_cholesky(correlation: Array, tolerance: float) -> tuple[Array, Indic
     root = np.empty((len(lower), rank))
     root[order - 1] = np.tril(lower)[:, :rank]
     return root, order[:rank] - 1
+
+
+def inverse_root(cov: Array) -> tuple[Number, float]:
+    """The triangular W with Σ⁻¹ = WWᵀ, and a bound on the relative error of the Σ that it stands for.
+
+    Raises `Singular` if Σ is not positive definite.
+    """
+    if len(cov) > _ALWAYS_WIDE:
+        try:
+            w = PlainFactor(cov.copy()).inverse_root
+            error = rounding_unit(1) * float((cov.diagonal() * np.square(w).sum(1)).max())
+            if error < 1e-12 or len(cov) > _NEVER_WIDE:
+                return w, error
+        except Singular:
+            if len(cov) > _NEVER_WIDE:
+                raise
+    return WideFactor(widen(cov, 3)).inverse_root, rounding_unit(1)
+
+
+def solve_lower(lower: Array, b: Array) -> Array:
+    """L⁻¹B for a stack of lower triangles and a stack of matrices."""
+    x = np.array(np.broadcast_to(b, (len(lower), *b.shape[-2:])))
+    if lower.shape[-1] > min(max(len(lower), 10), 100):
+        for k, one in enumerate(lower):
+            x[k] = scipy.linalg.solve_triangular(one, x[k], lower=True, check_finite=False)
+        return x
+    for i in range(lower.shape[-1]):  # many small systems: substitute row by row, across the whole stack
+        x[:, i] = (x[:, i] - np.einsum("kj,kjm->km", lower[:, i, :i], x[:, :i])) / lower[:, i, i, None]
+    return x
+
+
+def log_diagonal(triangles: Number) -> Array:
+    """The logs of the sizes of the diagonal entries, of one matrix or of a stack."""
+    return np.log(np.abs(np.diagonal(rounded(triangles), axis1=-2, axis2=-1)))

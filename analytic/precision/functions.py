@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from analytic.precision.wide import Number, Wide, rescaled, rounded, widen, words_of
+from analytic.precision.wide import UFUNCS, Number, Wide, rescaled, rounded, widen, words_of
 
 
 def _constant(value: Fraction, words: int) -> Wide:
@@ -82,8 +82,4 @@ def sin_pi(x: Number) -> Number:
     return angle * _series(angle * angle, 2.5, lambda k: Fraction((-1) ** k, math.factorial(2 * k + 1)))
 
 
-FUNCTIONS: dict[np.ufunc, Callable[..., Wide]] = {
-    np.exp: _exp,
-    np.log1p: lambda x: _log(1 + x),
-    np.sqrt: _sqrt,
-}
+UFUNCS.update({np.exp: _exp, np.log1p: lambda x: _log(1 + x), np.sqrt: _sqrt})

@@ -64,13 +64,11 @@ class Wide(NDArrayOperatorsMixin):
         return terms[0]
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Number, **options: Any) -> Number:
-        from analytic.precision.functions import FUNCTIONS
-
         if method != "__call__":
             return NotImplemented
         # `out=` is ignored: in-place operators then rebind their name, which suits an immutable array.
         words = max(words_of(operand) for operand in operands)
-        return (_OPERATORS | FUNCTIONS)[ufunc](*(widen(operand, words) for operand in operands))
+        return UFUNCS[ufunc](*(widen(operand, words) for operand in operands))
 
 
 def words_of(x: Number) -> int:
@@ -113,14 +111,6 @@ def gram(a: Number) -> Number:
     return Wide(arithmetic.gram(a.parts, a.words), a.words) if isinstance(a, Wide) else a.T @ a
 
 
-def plus_diagonal(a: Number, diagonal: Number) -> Number:
-    """A + diag(diagonal). A plain matrix is overwritten, since it may fill much of the memory."""
-    if isinstance(a, Wide):
-        return a + widen(diagonal, a.words).each(lambda part: np.diag(np.broadcast_to(part, len(a))))
-    a[np.diag_indices(len(a))] += rounded(diagonal)
-    return a
-
-
 def _elementwise(operation: Callable[..., list[Array]], a: Wide, b: Wide) -> Wide:
     shape = np.broadcast_shapes(a.shape, b.shape)
     if math.prod(shape) <= 2 * _BLOCK:
@@ -158,7 +148,7 @@ def _matmul(a: Wide, b: Wide) -> Wide:
     return Wide(arithmetic.matmul(a.parts, b.parts, a.words), a.words)
 
 
-_OPERATORS: dict[np.ufunc, Callable[..., Wide]] = {
+UFUNCS: dict[np.ufunc, Callable[..., Wide]] = {
     np.add: lambda a, b: _elementwise(arithmetic.add, a, b),
     np.subtract: lambda a, b: a + -b,
     np.negative: lambda a: a.each(np.negative),

@@ -6,7 +6,7 @@ import numpy as np
 
 from analytic import InputError
 from analytic.arrays import Array
-from analytic.models.unknowns import Simulation
+from analytic.models.base import Simulation
 from pp_bayeslin.calibration.pooling import Errors, errors
 from pp_bayeslin.calibration.quantities import LOG_LIKELIHOOD, log_likelihood
 from pp_bayeslin.calibration.ranks import effective_draws, fractional_ranks

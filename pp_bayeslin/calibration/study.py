@@ -11,6 +11,7 @@ import numpy as np
 
 from analytic import GaussianProcess, InputError, LinearModel
 from analytic.arrays import level, whole_number
+from analytic.models.assumptions import has_unknown_sd
 from pp_bayeslin.calibration.replicate import Replicate, judge
 from pp_bayeslin.calibration.result import Calibration
 from pp_bayeslin.calibration.verdict import TESTS, conclude
@@ -129,7 +130,7 @@ def _usual_form(model: LinearModel | GaussianProcess) -> str | None:
     """As `to_pymc` chooses, but without importing PyMC for a linear model and a sampler that does not need it."""
     if isinstance(model, GaussianProcess):
         return None
-    return "non_centred" if getattr(model.prior, "_unknown_sd", None) else "centred"
+    return "non_centred" if has_unknown_sd(model) else "centred"
 
 
 def _prepare(sampler: Sampler, first: Target) -> Callable[[Task], Draws]:

@@ -12,6 +12,7 @@ from analytic import GaussianProcess, InputError, LinearModel
 from analytic.arrays import Array
 from analytic.distributions.spread import correlation_root
 from analytic.models.inputs import Inputs
+from analytic.models.means import mean_at
 from analytic.models.noise import Noise
 from analytic.precision.wide import rounded
 
@@ -56,13 +57,13 @@ class Latent:
 def latent_of(model: LinearModel | GaussianProcess, X: Any, inputs: Inputs, y: Array, form: str) -> Latent:
     """The model in that form, which is any but "marginalised"."""
     if isinstance(model, GaussianProcess):
-        if any(model.kernel._unknown_places()):
+        if any(model.kernel.unknown_places()):
             raise InputError(
                 f"a kernel with unknown scales has a NumPy density in form='marginalised' alone, not in {form!r}, "
                 "and no Stan program; PyMC's samplers take any form"
             )
         sd, root, _ = correlation_root(model.kernel(X))
-        mean = np.array(rounded(model._mean_at(inputs, 2)))
+        mean = np.array(rounded(mean_at(model.mean, inputs, 2)))
         return _correlated(Latent("f", y, model.noise, None, form == "centred", mean, sd), sd[:, None] * root, form)
 
     prior = model.weight_prior(X)

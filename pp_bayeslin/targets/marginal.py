@@ -9,9 +9,11 @@ import scipy
 from analytic import GaussianProcess, InputError, LinearModel
 from analytic.arrays import Array
 from analytic.distributions.scales import ScalePrior
+from analytic.models.assumptions import LinearAssumptions
 from analytic.models.feature_kernel import FeatureKernel
 from analytic.models.inputs import Inputs
 from analytic.models.kernels import Combination, Kernel, Pairs, Sum
+from analytic.models.means import mean_at
 from analytic.precision.wide import rounded
 from pp_bayeslin.targets.density import HALF_LOG_2PI
 from pp_bayeslin.targets.scales import Scales
@@ -37,21 +39,21 @@ class MarginalDensity:
                 raise InputError("form='marginalised' needs a proper prior on every weight; use form='centred'")
             self._misfit = y - phi @ prior.mean
         else:
-            self._misfit = y - rounded(model._mean_at(inputs, 2))
+            self._misfit = y - rounded(mean_at(model.mean, inputs, 2))
 
-    def _linear(self, model: LinearModel) -> Any:
+    def _linear(self, model: LinearAssumptions) -> Any:
         if id(model) not in self._features:
             self._features[id(model)] = model.design(self._inputs), model.weight_prior(self._inputs)
         return self._features[id(model)]
 
-    def _prior_cov(self, source: LinearModel | Kernel, values: Mapping[ScalePrior, Any]) -> Any:
+    def _prior_cov(self, source: LinearAssumptions | Kernel, values: Mapping[ScalePrior, Any]) -> Any:
         if isinstance(source, Combination):
             left, right = self._prior_cov(source.left, values), self._prior_cov(source.right, values)
             return left + right if isinstance(source, Sum) else left * right
         if isinstance(source, FeatureKernel):
             return self._prior_cov(source.model, values)
         if isinstance(source, Kernel):
-            return source._evaluate(_ComplexPairs(self._inputs, self._inputs, 1, values))
+            return source.evaluate(_ComplexPairs(self._inputs, self._inputs, 1, values))
         (phi, prior), noise = self._linear(source), source.noise
         sd = prior.sd
         for scale, members in prior.unknown.items():

@@ -12,8 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic import GaussianProcess, InputError, LinearModel
-from analytic.arrays import Array, Seed, frozen, whole_number
-from analytic.models.inputs import Inputs, read_targets
+from analytic.arrays import Array, Seed, frozen, generator, whole_number
+from analytic.models.base import read_inputs, read_rows
+from analytic.models.inputs import Inputs
+from analytic.models.means import mean_at
 from analytic.precision.wide import rounded
 from pp_bayeslin.targets.density import LatentDensity
 from pp_bayeslin.targets.latent import Latent, latent_of
@@ -71,8 +73,7 @@ class Target:
         if not (isinstance(self.name, str) and self.name):
             raise InputError(f"name must be some text, but it is {self.name!r}")
         object.__setattr__(self, "X", copy.deepcopy(self.X))
-        object.__setattr__(self, "y", frozen(read_targets(self.y, self._inputs).copy()))
-        self.model.noise.require_rows(len(self.y))
+        object.__setattr__(self, "y", frozen(read_rows(self.model, self.X, self.y)[1].copy()))
         if self.form not in ("centred", "non_centred"):  # the usual two are known without importing PyMC
             from pp_bayeslin.twins.building import choose_form
 
@@ -106,7 +107,7 @@ class Target:
 
     def starts(self, count: int, *, seed: Seed = None) -> Array:
         """Starting points, a row each, uniform between −2 and 2 as Stan's are. They know nothing of the answer."""
-        return np.random.default_rng(seed).uniform(-2, 2, (whole_number(count, "count", 1, 10**7), self.dim))
+        return generator(seed).uniform(-2, 2, (whole_number(count, "count", 1, 10**7), self.dim))
 
     @cached_property
     def twin(self) -> Any:
@@ -132,9 +133,7 @@ class Target:
 
     @cached_property
     def _inputs(self) -> Inputs:
-        model = self.model
-        table = model.features.reads_tables if isinstance(model, LinearModel) else model.kernel._reads_tables
-        return Inputs(self.X, table=table)
+        return read_inputs(self.model, self.X)
 
     @cached_property
     def _latent(self) -> Latent:
@@ -158,7 +157,7 @@ class Target:
             parts += [model.design(self.X), prior.mean, prior.sd, dense, prior.times_noise, *prior.unknown.values()]
         else:
             probe = model.given(**{name: 1.1 + i / 7 for i, name in enumerate(model.unknowns)})
-            parts += [probe.kernel(self.X), rounded(probe._mean_at(self._inputs, 2))]
+            parts += [probe.kernel(self.X), rounded(mean_at(probe.mean, self._inputs, 2))]
         scales = [(name, type(prior).__name__, prior.parameters) for name, prior in model.unknowns.items()]
         digest = hashlib.sha256(repr((self.form, scales)).encode())
         for part in parts:

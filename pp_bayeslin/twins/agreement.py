@@ -8,7 +8,7 @@ import numpy as np
 
 from analytic import Normal
 from analytic.arrays import Array
-from analytic.distributions.normal import LOG_2PI
+from analytic.book import LOG_2PI
 from pp_bayeslin.twins.bases import EPS
 from pp_bayeslin.twins.density import Density
 from pp_bayeslin.twins.matching import Outputs

@@ -5,6 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from analytic import GaussianProcess, InputError, LinearModel
+from analytic.models.assumptions import has_unknown_sd
 from analytic.models.features import Design
 from pp_bayeslin.compat.pymc import double, pm
 from pp_bayeslin.twins.kernels import is_known
@@ -99,7 +100,7 @@ def choose_form(model: LinearModel | GaussianProcess, form: str | None) -> str:
     if form is None:
         if isinstance(model, GaussianProcess):
             return "marginalised" if model.unknowns else "function_space"
-        return "non_centred" if getattr(model.prior, "_unknown_sd", None) else "centred"
+        return "non_centred" if has_unknown_sd(model) else "centred"
     spelt = str(form).replace("-", "_").replace("centered", "centred").replace("ized", "ised")
     if spelt not in FORMS:
         raise InputError(f"form must be one of {', '.join(map(repr, FORMS))}, but it is {form!r}")
@@ -119,5 +120,5 @@ def _add_y_new(model: LinearModel | GaussianProcess, rows: Rows, f_new: Any, sd:
     if rows.new is None or (new_noise_sd is None and model.noise.rows is not None):
         return
     if new_noise_sd is not None:
-        sd = double(model.noise.at_new_rows(new_noise_sd, len(rows.new), "X_new").sd)
+        sd = double(model.noise.at_new_rows(new_noise_sd, rows.new).sd)
     add_drawn("y_new", f_new + sd * standard_normal(len(rows.new)), "new_row")

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from analytic import InputError, Normal
+from analytic.book import LOG_2PI
 from analytic.distributions.base import default_names
-from analytic.distributions.normal import LOG_2PI, Computed, Moments
+from analytic.distributions.normal import Computed, Moments
 from analytic.distributions.spread import DenseFrame, RootSpread
 from pp_bayeslin.compat.pymc import ancestors, pm
 from pp_bayeslin.twins.density import Density

@@ -14,7 +14,7 @@ from analytic.distributions.scales import ScalePrior
 from analytic.models.feature_kernel import FeatureKernel
 from analytic.models.features import Design
 from analytic.models.inputs import Inputs
-from analytic.models.kernels import Kernel, Pairs, Product, Sum
+from analytic.models.kernels import Kernel, Pairs, Product, Sum, per_input
 from pp_bayeslin.compat.pymc import double, pt
 from pp_bayeslin.twins.scales import Scales
 from pp_bayeslin.twins.weights import Weights
@@ -24,7 +24,7 @@ _SIMPLE = (*_STATIONARY, an.Periodic, an.Constant, an.Linear, an.PolynomialKerne
 
 
 def is_known(kernel: Kernel) -> bool:
-    return not any(kernel._unknown_places())
+    return not any(kernel.unknown_places())
 
 
 def kernel_matrix(kernel: Any, a: Inputs, b: Inputs, scales: Scales) -> Any:
@@ -35,7 +35,7 @@ def kernel_matrix(kernel: Any, a: Inputs, b: Inputs, scales: Scales) -> Any:
             left, right = double(left), double(right)
         return left + right if isinstance(kernel, Sum) else left * right
     if not is_known(kernel) and not any(isinstance(value, pt.TensorVariable) for value in scales.values()):
-        kernel = kernel._given(scales)
+        kernel = kernel.given(scales)
     if isinstance(kernel, FeatureKernel):
         weights = Weights(kernel.model.weight_prior(a), scales)
         root = weights.fixed_times_root if is_known(kernel) else weights.times_root
@@ -45,7 +45,7 @@ def kernel_matrix(kernel: Any, a: Inputs, b: Inputs, scales: Scales) -> Any:
         return _simple(kernel, a, b, scales)
     if not is_known(kernel):
         raise an.InputError(f"kernel {kernel!r} is not one of the package's, so its unknown scales have no twin")
-    return kernel._evaluate(Pairs(a, b))
+    return kernel.evaluate(Pairs(a, b))
 
 
 def _simple(kernel: Any, a: Inputs, b: Inputs, scales: Scales) -> Any:
@@ -54,11 +54,8 @@ def _simple(kernel: Any, a: Inputs, b: Inputs, scales: Scales) -> Any:
     def number(value: Any) -> Any:
         return scales[value] if isinstance(value, ScalePrior) else lift(value)
 
-    def each(name: str) -> tuple[Any, ...]:
-        value, width = getattr(kernel, name), a.layout.width
-        if isinstance(value, tuple) and len(value) != width:
-            raise an.InputError(f"{name} has {len(value)} entries, but {a.name} has {width} column(s)")
-        return value if isinstance(value, tuple) else (value,) * width
+    def each(name: str) -> list[Any]:
+        return per_input(getattr(kernel, name), name, a)
 
     columns = list(zip(a.matrix.T, b.matrix.T, strict=True))
     if isinstance(kernel, an.Constant):

@@ -10,6 +10,7 @@ from analytic.arrays import Array, require_memory
 from analytic.models.feature_kernel import FeatureKernel
 from analytic.models.features import Design
 from analytic.models.inputs import Inputs
+from analytic.models.means import mean_at
 from analytic.precision.wide import rounded
 from pp_bayeslin.compat.pymc import double, pm, pt
 from pp_bayeslin.twins.bases import complete, draw_gaussian, extend, is_invertible, pivoted_root, principal_axes
@@ -31,7 +32,7 @@ class Process:
         self.mean, self.cov = self._mean(rows.inputs), self._cov(rows.inputs, rows.inputs)
 
     def _mean(self, inputs: Inputs) -> Any:
-        return double(rounded(self.model._mean_at(inputs, 2)))
+        return double(rounded(mean_at(self.model.mean, inputs, 2)))
 
     def _cov(self, a: Inputs, b: Inputs) -> Any:
         return kernel_matrix(self.model.kernel, a, b, self.scales)

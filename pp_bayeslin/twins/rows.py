@@ -7,7 +7,8 @@ from typing import Any
 
 from analytic import GaussianProcess, InputError, LinearModel
 from analytic.arrays import Array
-from analytic.models.inputs import Inputs, read_targets
+from analytic.models.base import read_inputs, read_rows
+from analytic.models.inputs import Inputs
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,9 @@ class Rows:
             raise InputError(f"model must be a LinearModel or a GaussianProcess, not a {type(model).__name__}.{hint}")
         if y is None or hasattr(X, "__dask_graph__"):
             raise InputError("a twin needs X and y in memory, not chunks or Dask collections")
-        table = model.features.reads_tables if isinstance(model, LinearModel) else model.kernel._reads_tables
-        inputs = Inputs(X, table=table)
-        targets = read_targets(y, inputs).copy()
-        model.noise.require_rows(len(inputs))
-        new = None if X_new is None else Inputs(X_new, "X_new", inputs.layout, table=table)
+        inputs, targets = read_rows(model, X, y)
+        new = None if X_new is None else read_inputs(model, X_new, "X_new", inputs.layout)
         for given in (inputs, new):
             if given is not None and len(given) == 0:
                 raise InputError(f"{given.name} has no rows, and a twin needs at least one")
-        return Rows(inputs, targets, new)
+        return Rows(inputs, targets.copy(), new)

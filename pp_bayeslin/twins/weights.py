@@ -7,8 +7,8 @@ import numpy as np
 
 from analytic import InputError
 from analytic.arrays import Array
-from analytic.models.priors import WeightPrior
 from analytic.precision.wide import rounded
+from analytic.solvers.prior import WeightPrior
 from pp_bayeslin.compat.pymc import double, pm, pt
 from pp_bayeslin.twins.bases import EPS, pivoted_root
 from pp_bayeslin.twins.scales import Scales

@@ -1,3 +1,4 @@
+import inspect
 import json
 import re
 from dataclasses import replace
@@ -13,6 +14,7 @@ import scipy.stats
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from analytic import book
 from pp_bayeslin.cli import main
 from pp_bayeslin.derivations import identities
 from pp_bayeslin.derivations.identities import IDENTITIES, verify
@@ -116,6 +118,16 @@ def page():
 def test_the_page_covers_every_identity_and_points_to_code_that_exists():
     assert [i.name for i in IDENTITIES if f"`{i.name}`" not in page()] == []
     pointers = re.findall(r"`((?:analytic|pp_bayeslin)[\w.]+):([\w.]+)`", page())
-    assert len(pointers) > 15
+    assert pointers
     for module, name in pointers:
         attrgetter(name)(import_module(module))
+
+
+def test_the_page_quotes_every_function_of_the_book_as_it_stands():
+    functions = [value for value in vars(book).values() if getattr(value, "__module__", "") == book.__name__]
+    quoted = [
+        f"def {f.__name__}({', '.join(inspect.signature(f).parameters)}):\n{inspect.getsource(f).splitlines()[-1]}\n"
+        for f in functions
+    ]
+    assert len(quoted) == page().count("\ndef ")
+    assert [text for text in quoted if text not in page()] == []

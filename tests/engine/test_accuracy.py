@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import analytic as an
-from analytic.linear.solve import Solution
-from analytic.linear.summary import summarise
 from analytic.models.features import Design
 from analytic.precision.factor import Singular
+from analytic.solvers.summary import summarise
+from analytic.solvers.weight_space import Solution
 from tests.engine import oracle
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler{i}" for i in range(1, 6))]
@@ -143,7 +143,7 @@ def test_tall_data_takes_the_cheapest_arithmetic_that_is_enough(offset, closenes
     y = X @ [1, 0, 2, -1] + rng.normal(size=12)
     weights, _, _ = oracle.linear(X, y, X[:1], sd=1e7, noise_sd=0.5 / 128)
     exact = an.LinearModel(an.Normal(0, sd=1e7), noise_sd=0.5).fit(X[order], y[order])
-    assert exact._solution.words == words
+    assert exact._latent.solve(np.zeros(0)).words == words
     assert oracle.correct_digits(exact, weights) >= exact.digits >= 10
 
 
@@ -199,8 +199,8 @@ def test_kernels_match_mpmath_with_repeated_inputs(name, origin, noise_sd):
 @pytest.mark.parametrize("noise_sd", [0.3, 1e-2, 1e-4])
 def test_a_large_gp_in_doubles_does_not_flatter_itself(noise_sd, monkeypatch):
     """Large fits bound their error from the noise alone. That route is forced here on a size that mpmath can check."""
-    monkeypatch.setattr("analytic.precision.conditioning._MEASURED_UP_TO", 0)
-    monkeypatch.setattr("analytic.distributions.conditioned.precision_plan", lambda rows: ((1,), 0.0))
+    monkeypatch.setattr("analytic.solvers.kernel_form._MEASURED_UP_TO", 0)
+    monkeypatch.setattr("analytic.solvers.kernel_form.precision_plan", lambda rows: ((1,), 0.0))
     monkeypatch.setattr("analytic.precision.digits.WARN_BELOW", 0)
     rng = np.random.default_rng(5)
     x = rng.uniform(0, 3, 30)

@@ -93,7 +93,7 @@ CASES = [
     (lambda: gp.fit(np.zeros(200_000), np.zeros(200_000)), "200,000 rows needs .* GB .* LinearModel"),
     (lambda: an.HalfNormal(-1), "HalfNormal's sd must be positive"),
     (lambda: an.Uniform(2, 1), "low < high"),
-    (lambda: an.LinearModel(an.Normal(0, sd=[an.HalfNormal(1) for _ in range(4)]), noise_sd=1), "at most 3"),
+    (lambda: an.LinearModel(an.Normal(0, sd=[an.HalfNormal(1) for _ in range(11)]), noise_sd=1), "at most 10"),
 ]
 
 

@@ -11,6 +11,7 @@ import analytic as an
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
 
+CLUSTER = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
 rng = np.random.default_rng(0)
 X = 1e6 + rng.normal(size=(700, 3))
 y = X @ [1, -2, 1] + rng.normal(size=700)
@@ -55,8 +56,42 @@ def test_a_cluster_gives_the_same_answer_though_a_worker_dies(tmp_path):
             os._exit(1)
         return block
 
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**options) as cluster, Client(cluster):
+    with LocalCluster(**CLUSTER) as cluster, Client(cluster):
         fragile = da.from_array(X, (100, 3)).map_blocks(die_once, meta=X[:0])
         assert_as_in_memory(model.fit(fragile, da.from_array(y, 100)))
     assert (tmp_path / "died").exists()
+
+
+def shuffled(step):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"k": rng.integers(0, 50, 8000), "x": rng.normal(size=8000)})
+    frame = dd.from_pandas(table.assign(y=2 * table.x), 6)
+    if step == "merge":
+        return frame.merge(dd.from_pandas(pd.DataFrame({"k": range(50)}), 6), on="k", broadcast=False)
+    return frame.set_index("k") if step == "set_index" else frame.sort_values("k").reset_index(drop=True)
+
+
+def assert_rows_stay_paired(frame):
+    line = an.LinearModel(an.Flat(), noise_sd=1)
+    both = frame[["x", "y"]].to_dask_array(lengths=True)
+    for exact in (line.fit(frame[["x"]], frame["y"]), line.fit(both[:, :1], both[:, 1])):
+        assert exact.mean[0] == pytest.approx(2, rel=1e-12)
+    for X, y in ((frame[["x"]].to_dask_array(), frame.y.to_dask_array()), (frame[["x"]], frame.y.values)):
+        with pytest.raises(an.InputError, match=r"columns of one Dask frame, .* or cut both from one array"):
+            line.fit(X, y)
+    with pytest.raises(an.InputError, match="compute the frame"):
+        line.loo(frame[["x"]], frame.y)
+
+
+@pytest.mark.parametrize("step", ["set_index", "merge", "sort_values"])
+def test_rows_stay_paired_after_a_shuffle(step):
+    assert_rows_stay_paired(shuffled(step))
+
+
+@pytest.mark.slow
+def test_rows_stay_paired_after_a_shuffle_on_a_cluster():
+    from dask.distributed import Client, LocalCluster
+
+    with LocalCluster(**CLUSTER) as cluster, Client(cluster):
+        for step in ("set_index", "merge", "sort_values"):
+            assert_rows_stay_paired(shuffled(step))

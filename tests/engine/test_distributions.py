@@ -31,7 +31,25 @@ def three_unknowns():
     return an.GaussianProcess(kernel, noise_var=an.InverseGamma(4, 2)).fit(X[:4, 0], y[:4])
 
 
+@cache
+def four_unknowns():
+    return linear(an.Normal(0, sd=[an.Gamma(4, 4) for _ in range(3)]), noise_sd=an.Gamma(20, 20))
+
+
+@cache
+def grouped(sd):
+    rng, design = np.random.default_rng(1), np.column_stack([np.ones(450), np.tile(np.eye(150), (3, 1))])
+    return an.LinearModel(an.Normal(0, sd=[3] + [sd] * 150), noise_sd=1).fit(design, design @ rng.normal(size=151))
+
+
+GROUP_SD = an.HalfNormal(1)
 DISTRIBUTIONS = {
+    "sparse": lambda: grouped(1.0),
+    "sparse y*": lambda: grouped(1.0).predict_y(np.eye(4, 151)),
+    "sparse mixture": lambda: grouped(GROUP_SD),
+    "sparse weights and scale": lambda: grouped(GROUP_SD).joint(),
+    "four scales and weights": lambda: four_unknowns().joint(),
+    "four scales' y*": lambda: four_unknowns().predict_y(X_new[:2]),
     "diagonal": lambda: an.Normal([1, 2, 3], sd=[1e-9, 0, 1e9]),
     "singular": lambda: an.Normal(1, cov=ROOT @ ROOT.T),
     "posterior": lambda: linear(an.Flat(), noise_sd=1),

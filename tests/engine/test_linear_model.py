@@ -89,7 +89,7 @@ def test_large_fits_in_doubles_merge_and_update():
     y = X @ rng.normal(size=30) + rng.normal(size=9000)
     model = an.LinearModel(prior, noise_sd=1.1)
     first = model.fit(X[:5000], y[:5000])
-    assert first._solution.words == 1
+    assert first._latent.solve(np.zeros(0)).words == 1
     assert_same(first.merge(model.fit(X[5000:], y[5000:])), model.fit([(X, y)]))
     assert_same(first.update(X[5000:], y[5000:]), model.fit([(X, y)]))
 
@@ -245,7 +245,7 @@ def test_results_are_immutable_and_do_not_follow_their_inputs(shape):
 
 
 def test_a_predictive_too_large_to_be_joint_still_has_its_sds(monkeypatch):
-    monkeypatch.setattr("analytic.linear.fitting._KEPT_ROOT", 10)
+    monkeypatch.setattr("analytic.solvers.weight_space._KEPT_ROOT", 10)
     prior, X, y, _ = problem()
     exact = an.LinearModel(prior, noise_sd=1).fit(X, y)
     assert_allclose(exact.predict_y(X).var, np.diag(X @ exact.cov @ X.T) + 1)

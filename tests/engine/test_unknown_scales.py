@@ -314,9 +314,9 @@ def test_many_weights_take_a_shortcut_to_the_same_answer(rows, sd, monkeypatch):
     design, target = rng.normal(size=(rows, 45)) + 10, rng.normal(size=rows)
     model = an.LinearModel(an.Normal(0.5, sd=sd), noise_sd=an.HalfCauchy(1))
     quick = model.fit(design, target)
-    monkeypatch.setattr("analytic.unknown.fitting.MANY_WEIGHTS", 100)
+    monkeypatch.setattr("analytic.solvers.routes.MANY_WEIGHTS", 100)
     general = model.fit(design, target)
-    assert type(quick._integration.problem) is not type(general._integration.problem)
+    assert type(quick._latent.solver) is not type(general._latent.solver)
     assert oracle.correct_digits(quick.joint(), general.joint()) >= quick.digits >= 8
     assert_allclose(quick.predict_y(design[:2]).cov, general.predict_y(design[:2]).cov, rtol=1e-8)
     x = quick.joint().sample(300, seed=0)

@@ -89,9 +89,9 @@ def test_compression_at_any_size_and_units(rows, power, repeated):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_twin_never_sees_the_posterior(form, monkeypatch):
-    for name in ("fit", "_fit_part"):
+    for name in ("fit", "_observe"):
         monkeypatch.setattr(an.LinearModel, name, None)
-    monkeypatch.setattr("analytic.linear.model.summarise", None)
+    monkeypatch.setattr("analytic.models.assumptions.summarise", None)
     twin = to_pymc(an.LinearModel(PRIORS["full"], noise_sd=1), X, Y, X_NEW, form, compress=True)
     assert {"w", "f_new", "y_new"} <= set(twin.named_vars)
 

@@ -98,7 +98,7 @@ def test_prediction_from_function_values_alone():
 @pytest.mark.parametrize("form", FORMS)
 def test_a_twin_never_sees_the_posterior(form, monkeypatch):
     monkeypatch.setattr(an.GaussianProcess, "fit", None)
-    monkeypatch.setattr(an.Matern32, "_evaluate", None)
+    monkeypatch.setattr(an.Matern32, "evaluate", None)
     twin = to_pymc(an.GaussianProcess(KERNELS["matern32"], noise_sd=1), X, Y, X_NEW, form)
     assert {"f", "f_new", "y_new"} <= set(twin.named_vars)
 

@@ -31,7 +31,7 @@ def _grid(e: Example) -> tuple[Array, Array]:
 
 def evidence_integral(e: Example) -> Sides:
     e = _two_weights(e)
-    return (_grid(e)[1].sum(),), (np.exp(e.model().fit(e.phi, e.y).log_evidence),)
+    return (_grid(e)[1].sum(),), (np.exp(e.model().fit(e.phi, e.y).log_normaliser),)
 
 
 def predictive_integral(e: Example) -> Sides:
@@ -64,11 +64,11 @@ def library_weight_space(e: Example) -> Sides:
     exact, evidence = e.model().fit(e.phi, e.y), e.evidence()
     f_new = exact.predict_f(e.phi_new)
     printed = np.exp(-evidence.square / 2) / np.sqrt((2 * np.pi) ** evidence.dimension * evidence.determinant)
-    ours = exact.mean, exact.cov, f_new.mean, f_new.cov, np.exp(exact.log_evidence)
+    ours = exact.mean, exact.cov, f_new.mean, f_new.cov, np.exp(exact.log_normaliser)
     return ours, (*e.posterior(), *e.predictive(), printed)
 
 
 def library_kernel_form(e: Example) -> Sides:
     fits = e.model().fit(e.phi, e.y), e.model().as_gp().fit(e.phi, e.y)
-    left, right = ((f.predict_f(e.phi_new).mean, f.predict_f(e.phi_new).cov, f.log_evidence) for f in fits)
+    left, right = ((f.predict_f(e.phi_new).mean, f.predict_f(e.phi_new).cov, f.log_normaliser) for f in fits)
     return left, right

@@ -1,0 +1,1 @@
+"""Each kind of model together with its data, as a `LatentGaussian`."""

@@ -1,0 +1,71 @@
+"""The marginal CDFs of a mixture of Gaussians, and their inverses. Points are offsets, a row each."""
+
+import numpy as np
+import scipy
+
+from analytic.arrays import Array, batches, require_memory
+from analytic.distributions.conditional import Conditional
+from analytic.distributions.spread import nonzero
+from analytic.integration.rules import Rule
+
+
+class Components:
+    """Each coordinate's mean and sd at each node. A CDF needs only the nodes with mass, not those of a far variance."""
+
+    def __init__(self, conditional: Conditional, rule: Rule, negligible: float) -> None:
+        theta, self._weights = rule.without(negligible)
+        require_memory((len(theta), len(conditional.base)), 6, "This mixture's CDF", "Use fewer coordinates at a time.")
+        self._centres, self._sds = np.empty((2, len(theta), len(conditional.base)))
+        for rows, offset, sd in conditional.marginals_in_batches(theta):
+            self._centres[rows], self._sds[rows] = offset, sd
+        self._centre, self._unit = self._centres[self._weights.argmax()], self._sds[self._weights.argmax()]
+        self._sds = nonzero(self._sds)
+
+    def cdf(self, x: Array, side: Array | float = 1.0) -> Array:
+        """The mass below each entry, or above it where `side` is −1."""
+        mass, side = np.empty(x.shape), np.broadcast_to(side, x.shape)
+        for rows in batches(len(x), self._centres.size):
+            mass[rows] = self._weights @ scipy.special.ndtr(
+                side[rows, None] * (x[rows, None] - self._centres) / self._sds
+            )
+        return mass
+
+    def quantile(self, p: Array) -> Array:
+        centre, unit = self._centre, self._unit
+        wanted = scipy.special.ndtri(p[:, None]) * np.ones(len(centre))
+        open_ = np.isfinite(wanted) & (unit > 0)
+        # Secant steps on the normal score, against an asinh scale that reaches into any tail, inside a bracket.
+        at, slope = np.arcsinh(np.where(open_, wanted, 0.0)), np.hypot(1, np.where(open_, wanted, 0.0))
+        low, high, before = np.full(at.shape, -150.0), np.full(at.shape, 150.0), None
+        for _ in range(200):
+            miss = np.where(open_, self._exact_scores(centre + unit * np.sinh(at)) - wanted, 0.0)
+            low, high = np.where(miss < 0, at, low), np.where(miss > 0, at, high)
+            open_ &= (np.abs(miss) > 1e-13) & (high - low > 1e-14 * np.abs(at))
+            if not open_.any():
+                break
+            with np.errstate(all="ignore"):
+                slope = slope if before is None else (miss - before[1]) / (at - before[0])
+                before, step = (at, miss), at - miss / slope
+            at = np.where(open_, np.where((step > low) & (step < high), step, (low + high) / 2), at)
+        steps = np.where(np.isinf(wanted) & (unit > 0), wanted, np.sinh(at))
+        return centre + unit * steps
+
+    def _exact_scores(self, x: Array) -> Array:
+        side = np.where(x > self._centre, -1.0, 1.0)  # work from the nearer tail
+        return side * scipy.special.ndtri(np.clip(self.cdf(x, side), 1e-300, 1 - 1e-16))
+
+    def scores(self, x: Array) -> Array:
+        """Normal scores. For many points and nodes, they are exact at some points and interpolated between."""
+        count = int(np.clip(1e8 / max(self._centres.size, 1), 50, 200))
+        if len(x) < 400 or self._centres.size * len(x) < 1e7 or not np.isfinite(x).all():
+            return self._exact_scores(x)
+        reach = -scipy.special.ndtri(0.5 / len(x))
+        ranks = (scipy.special.ndtr(np.linspace(-reach, reach, count)) * len(x)).astype(int)
+        knots = np.sort(x, axis=0)[np.unique([0, *ranks, len(x) - 1])]
+        exact, scores = self._exact_scores(knots), np.empty(x.shape)
+        for j in range(x.shape[1]):
+            at, first = np.unique(knots[:, j], return_index=True)
+            scores[:, j] = (
+                scipy.interpolate.PchipInterpolator(at, exact[first, j])(x[:, j]) if len(at) > 1 else exact[0, j]
+            )
+        return scores

@@ -1,1 +1,0 @@
-"""Integration over up to three positive scales, by the trapezoid rule on axes that are stretched to suit it."""

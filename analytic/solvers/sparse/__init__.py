@@ -1,0 +1,1 @@
+"""Grouped, crossed and banded structure, solved without an N × N matrix."""

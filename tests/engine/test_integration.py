@@ -1,0 +1,106 @@
+"""The integrators, on problems that are no regression and whose answers are known."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import special, stats
+
+import analytic as an
+from analytic.integration.choice import integrate
+from analytic.latent import LatentGaussian, Unknown
+from analytic.posteriors.marginal import Marginal
+
+
+class Known(LatentGaussian):
+    """A density with no Gaussian part."""
+
+    operations = 1e4
+
+    def __init__(self, supports, logpdf, guesses):
+        self.unknowns = tuple(Unknown(f"x{i}", *support) for i, support in enumerate(supports))
+        self._logpdf, self._guesses = logpdf, guesses
+
+    def log_joint(self, theta):
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(self._logpdf(theta), nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
+
+    def conditional(self, typical):
+        raise NotImplementedError
+
+    def guesses(self):
+        return self._guesses
+
+
+REAL = -np.inf, np.inf
+MARGINS = [
+    stats.gamma(3, scale=1e-4), stats.beta(3, 5, loc=-1, scale=2), stats.t(12, loc=5e3, scale=0.1), stats.halfnorm(),
+    stats.weibull_max(3, loc=2), stats.beta(2, 2, loc=3), stats.lognorm(0.3), stats.norm(-1, 1e6), stats.expon(),
+    stats.gamma(20),
+]  # fmt: skip
+
+
+def copula(size, rho):
+    """Those margins, joined by a Gaussian copula."""
+    margins, correlation = MARGINS[:size], rho ** np.abs(np.subtract.outer(*[np.arange(size)] * 2))
+
+    def logpdf(theta):
+        pairs = list(zip(margins, theta.T, strict=True))
+        total = sum(margin.logpdf(x) for margin, x in pairs)
+        if rho == 0:
+            return total
+        z = np.transpose([np.where((p := m.cdf(x)) < 0.5, special.ndtri(p), -special.ndtri(m.sf(x))) for m, x in pairs])
+        return total - ((z @ np.linalg.inv(correlation) - z) * z).sum(1) / 2 - np.linalg.slogdet(correlation)[1] / 2
+
+    return margins, Known([m.support() for m in margins], logpdf, [m.ppf([0.2, 0.01, 0.99]) for m in margins])
+
+
+@pytest.mark.parametrize(
+    ("size", "rho", "digits"),
+    [(1, 0, 8), (2, 0.999, 5), (3, 0, 5), (5, 0.5, 3), pytest.param(10, 0.5, 3, marks=pytest.mark.slow)],
+)
+def test_any_supports(size, rho, digits):
+    margins, latent = copula(size, rho)
+    integral = integrate(latent)
+    error = 10**-integral.digits
+    assert integral.digits >= digits
+    assert abs(integral.log_normaliser) < error
+    for axis, margin in enumerate(margins):
+        ours = Marginal(integral, axis)
+        assert_allclose([ours.mean, ours.sd], [margin.mean(), margin.std()], atol=error * margin.std(), rtol=0)
+        assert_allclose(ours.cdf(margin.ppf([0.025, 0.4, 0.9])), [0.025, 0.4, 0.9], atol=error, rtol=0)
+    theta = integral.sample(3000, np.random.default_rng(0))
+    scores = [
+        *special.ndtri(integral.uniforms(theta, range(size))).T,
+        *integral.dependence_scores(theta, range(size)).values(),
+    ]
+    assert stats.kstest(scores, "norm", axis=1).pvalue.min() > 1e-3 / len(scores)
+    if size > 1:
+        assert stats.spearmanr(theta[:, 0], theta[:, 1]).statistic == pytest.approx(
+            6 / np.pi * np.arcsin(rho / 2), abs=0.06
+        )
+
+
+@pytest.mark.parametrize("size", [2, 4])
+def test_mirrored_modes_are_all_found(size):
+    """The guesses point to one of them only."""
+    near, far = stats.norm(3, 0.05), stats.norm(-3, 0.05)
+
+    def logpdf(theta):
+        return np.logaddexp(np.log(0.3) + near.logpdf(theta).sum(1), np.log(0.7) + far.logpdf(theta).sum(1))
+
+    integral = integrate(Known([REAL] * size, logpdf, [np.array([2.0, 4.0])] * size))
+    assert Marginal(integral, 1).mean == pytest.approx(-1.2, abs=3e-3)
+    assert Marginal(integral, 0).cdf(0.0) == pytest.approx(0.7, abs=1e-3)
+
+
+def test_a_heavy_tail_is_measured():
+    t = Marginal(integrate(Known([REAL], lambda theta: stats.t(1.7).logpdf(theta[:, 0]), [np.array([1.0, 5])])), 0)
+    assert t.sd == np.inf
+    assert t.cdf(2.0) == pytest.approx(stats.t(1.7).cdf(2), abs=1e-8)
+    with pytest.raises(an.InputError, match=r"improper.* x0 going to infinity"):
+        integrate(Known([(0, np.inf)], lambda theta: -0.5 * np.log1p(theta[:, 0]), [np.ones(1)]))
+
+
+def test_mass_against_an_edge_is_refused():
+    with pytest.raises(an.InputError, match="still rising at x0 = 1"):
+        integrate(Known([REAL], lambda theta: np.where(theta[:, 0] < 1, theta[:, 0], -np.inf), [np.array([0.0, -3])]))
