@@ -49,7 +49,8 @@ class Trapezoid(Numerical):
         widths = np.array(
             [1 / np.linalg.norm(np.linalg.solve(m.root[self._order], self._shear), axis=0) for m in modes]
         )
-        grid, left_out = self._widened([Axis.through(*pair, step) for pair in zip(centres.T, widths.T, strict=True)])
+        axes = [Axis.through(*pair, step) for pair in zip(centres.T, widths.T, strict=True)]
+        grid, left_out = self._widened(Grid(tuple(axes), np.full([axis.count for axis in axes], np.nan)))
 
         self._grids, self.rounding = [grid], self.rounding_on(self._rule(grid))
         enough = max(self.tolerance, self.rounding / 3)  # rounding limits how well two grids can agree
@@ -59,7 +60,9 @@ class Trapezoid(Numerical):
             finer = (stand_in or self._grids[-1]).interpolated(axes)
             if not stand_in and (miss := self._miss(finer)) < enough / 5:
                 stand_in, borrowed = self._grids[-1], 2 * miss
-            self._grids.append(finer if stand_in else self._evaluated(finer))
+            if not stand_in:  # a finer grid may show mass at an edge where a coarser one stepped over it
+                finer, left_out = self._widened(self._evaluated(finer))
+            self._grids.append(finer)
             self.error = self._difference(*self._grids[-2:]) + borrowed
             most = _MOST_NODES if stand_in else min(_MOST_NODES, 2 * survey.most_nodes)
             if (
@@ -81,9 +84,9 @@ class Trapezoid(Numerical):
     def _on_line(self, points: Array) -> Array:
         return self.survey.best.at + (points @ self._shear.T)[..., np.argsort(self._order)]
 
-    def _widened(self, axes: list[Axis]) -> tuple[Grid, float]:
-        """Add nodes until every edge is negligible. Also returns about how much is left beyond the edges."""
-        values, negligible = np.full([axis.count for axis in axes], np.nan), self.tolerance / 100
+    def _widened(self, grid: Grid) -> tuple[Grid, float]:
+        """Evaluate what is NaN, and add nodes until every edge is negligible. Also returns what may lie beyond."""
+        axes, values, negligible = [*grid.axes], grid.log_terms - log_spacing(grid.axes), self.tolerance / 100
         while True:
             t, new = self._on_line(lattice([axis.nodes for axis in axes])), np.isnan(values)
             values[new] = self.latent.log_density(t[new.ravel()])

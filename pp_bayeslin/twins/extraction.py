@@ -33,16 +33,21 @@ class PyMCPosterior(Computed):
         The same, with a flat prior counted as 1.
     """
 
-    log_evidence: float | None
-    log_normaliser: float
-
     def __init__(self, density: Density, peak: Peak) -> None:
         size, model = density.size, density.model
         frame = DenseFrame(peak.root, np.linalg.inv(peak.root), size, log_det=peak.log_volume)
         moments = Moments(peak.mode, RootSpread(peak.root, lambda: frame), max(-math.log10(peak.error) - 1, 0.0))
         super().__init__(moments, _labels(density), density.shapes)
-        total = density.log_density(peak.mode) + size * LOG_2PI / 2 + peak.log_volume
-        self._set(log_normaliser=total, log_evidence=None if has_flat_prior(model) else total)
+        self._total = density.log_density(peak.mode) + size * LOG_2PI / 2 + peak.log_volume
+        self._proper = not has_flat_prior(model)
+
+    @property
+    def log_normaliser(self) -> float:
+        return self._total
+
+    @property
+    def log_evidence(self) -> float | None:
+        return self._total if self._proper else None
 
 
 def exact_from_pymc(pm_model: Any) -> Normal:
