@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -66,6 +67,8 @@ def _contents(file: IO[bytes], stack: ExitStack) -> IO[bytes] | None:
 
     # Without its name, by which xopen would go: a browser may unpack a download and leave it called .gz.
     nameless = stack.enter_context(open(file.fileno(), "rb", closefd=False))  # noqa: SIM115
+    if re.match(rb"BZh(?![1-9]1AY&SY)", nameless.peek()):  # xopen would take this text for bzip2
+        return None
     if (unpacked := xopen(nameless, "rb", threads=0)) is not nameless:
         return stack.enter_context(unpacked)
     if not peek(file).startswith(b"PK\x03\x04") or not zipfile.is_zipfile(file):

@@ -104,10 +104,16 @@ def test_tabs_and_spaces_mixed(text):
 
 def test_a_header_that_is_one_name_short_unless_a_space_splits_it():
     text = "year\tpeople count\n1950\t900\t30\n1951\t907\t31\n"
-    with pytest.raises(InputError, match="--sep tab") as refusal:
-        read(text)
-    assert list(read(text, **advice(str(refusal.value)))) == ["year", "people", "count"]
-    assert list(read(text, sep="tab")) == ["year", "people count"]
+    as_r_writes = read(text)
+    assert as_r_writes.to_dict("list") == {"year": [900, 907], "people count": [30, 31]}
+    settled = read(text, **advice(notes(as_r_writes)))
+    assert settled.to_dict("list") == {"year": [1950, 1951], "people": [900, 907], "count": [30, 31]}
+
+
+def test_a_decimal_comma_is_not_advised_where_another_column_would_refuse_it():
+    note = notes(read("x,y\n1.200,1.5\n981,2.5\n"))
+    assert "marks thousands" in note
+    assert "--decimal" not in note
 
 
 @pytest.mark.parametrize(

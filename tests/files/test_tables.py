@@ -344,6 +344,17 @@ def test_the_first_accent_may_come_late_or_straddle_two_blocks(encoding, at):
     assert read((start.ljust(at, "a") + "é\n").encode(encoding)).g.iloc[-1].endswith("aé")
 
 
+def test_a_late_cell_in_windows_1252_does_not_spoil_a_file_that_began_in_utf_8():
+    table = read(("x,remark\n1,é\n" + f"2,{'a' * 999}\n" * 1100).encode() + "3,é\n".encode("cp1252"))
+    assert (table.x.sum(), table.remark.iloc[-1]) == (2204, "é")
+    assert "Windows-1252" in table.attrs["notes"][0]
+
+
+@pytest.mark.parametrize("name", ["BZh", "BZh9", "PK", "PAR1"])
+def test_text_may_start_as_another_format_does(name):
+    assert read(f"{name},y\n1,2\n").to_dict("list") == {name: [1], "y": [2]}
+
+
 def test_other_encodings_are_pointed_to_the_option():
     assert "--encoding" in read("x,вес\n1,2\n".encode("cp1251")).attrs["notes"][0]
     assert list(read("x,вес\n1,2\n".encode("cp1251"), encoding="cp1251")) == ["x", "вес"]

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import islice, tee
 
 from analytic.errors import InputError
 from pp_bayeslin.files.tables.cells import looks_like_value
@@ -21,11 +22,8 @@ _FOOTNOTE = re.compile(r"(sources?|notes?|quelle|fuente|fonte) ?:", re.IGNORECAS
 
 
 def _without_last(rows: Iterable[Row], count: int) -> Iterator[Row]:
-    held: deque[Row] = deque()
-    for row in rows:
-        held.append(row)
-        if len(held) > count:
-            yield held.popleft()
+    ahead, behind = tee(rows)
+    return (next(behind) for _ in islice(ahead, count, None))
 
 
 def data_rows(

@@ -76,8 +76,8 @@ class Column:
 
     def read_typed(self, column: pd.Series, rows: pd.Index) -> pd.Series:
         """A column that has its type already stands as it is, unless it holds dates as whole numbers, like 20240115."""
-        if self.kind is None and column.dtype.kind in "fiu" and (first := column.notna().to_numpy()).any():
-            if 180_000 < float(column.iloc[first.argmax()]) < 10**14:
+        if self.kind is None and column.dtype.kind in "fiu" and (first := pd.notna(column.array)).any():
+            if 180_000 < float(column.array[first.argmax()]) < 10**14:
                 self._consider_dates(_digits(column.dropna().iloc[:_SAMPLE]), rows[first])
             self.kind = self.kind or "number"
         return self.read(_digits(column), rows) if self._format else column
@@ -126,10 +126,12 @@ class Column:
         marked = _matches(cells, f"[{mark}]" if self.sep or self.has_types else f"[{mark}]..0$")
         whole = _matches(cells, "^[-+−]?[1-9][0-9]*$")
         if marked.any() and whole.any():
+            # The option holds for the whole table, so it is no help where another column has decimals so marked.
+            or_pass = "" if self.sep and self.table_mark == mark else f", or pass {option('decimal', _OTHER[mark])}"
             self.notes.append(
                 f"{self._where(cells, rows, int(marked.argmax()))} was read with {mark!r} marking decimals, though it "
                 f"stands beside {quoted(cells[int(whole.argmax())].as_py())}. If {mark!r} marks thousands, take it "
-                f"out, or pass {option('decimal', _OTHER[mark])}."
+                f"out{or_pass}."
             )
 
     def _plain_numbers(self, cells: pa.Array) -> np.ndarray | None:
@@ -137,6 +139,7 @@ class Column:
         if (self.dialect.decimal or self._mark or self.table_mark or ("." if self.sep != ";" else None)) != ".":
             return None
         try:
+            cells[:_SAMPLE].cast(pa.float64())  # Arrow is slow to refuse a long column of text
             return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             return None
@@ -234,9 +237,10 @@ class Column:
 
 def _kind(cells: pa.Array) -> str:
     """A column that is half numbers is a column of numbers with typos, never a category."""
-    for some in (cells, cells.unique()):
-        if 2 * (_matches(some, _NUMBER["."]) | _matches(some, _NUMBER[","])).sum() >= len(some):
-            return "number"
-    if 2 * _matches(cells, calendar.DATE).sum() >= len(cells):
+    distinct, tally = cells.value_counts().flatten()
+    counts, numbers = tally.to_numpy(), _matches(distinct, _NUMBER["."]) | _matches(distinct, _NUMBER[","])
+    if 2 * counts[numbers].sum() >= len(cells) or 2 * numbers.sum() >= len(distinct):
+        return "number"
+    if 2 * counts[_matches(distinct, calendar.DATE)].sum() >= len(cells):
         return "date"
-    return "truth" if 2 * _matches(cells, _TRUTH).sum() > len(cells) else "text"
+    return "truth" if 2 * counts[_matches(distinct, _TRUTH)].sum() > len(cells) else "text"

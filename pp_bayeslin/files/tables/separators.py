@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from analytic.errors import InputError
 from pp_bayeslin.files.tables.cells import looks_like_value
 from pp_bayeslin.files.wording import option
 
@@ -67,7 +66,6 @@ def _tabs_or_blanks(lines: list[str], sep: str, label: str, notes: list[str]) ->
     header, *body = tabbed[top:end]
     if any(len(row) != len(header) for row in body):  # perhaps only by tabs at the ends of lines
         header, *body = _rows([line.rstrip() for line in lines[top:end]], "\t")
-    either = f"Pass {option('sep', 'space')} if spaces separate cells too, or --sep tab if only tabs do"
     widths, first = {len(row) for row in body}, [row[0].strip() for row in body]
     if widths == {len(header)}:
         runs = [cell for row in body for cell in row if _are_numbers(cell)]
@@ -77,12 +75,12 @@ def _tabs_or_blanks(lines: list[str], sep: str, label: str, notes: list[str]) ->
     else:  # R leaves the column of row names without a name
         named_rows = len(set(first)) == len(first) and all(c.isdecimal() or not looks_like_value(c) for c in first)
         tabs_fit = named_rows and widths == {len(header) + 1} and len(header) < width
-        counting = any(first == [str(start + i) for i in range(len(first))] for start in (0, 1))
-        if tabs_fit and not counting and all(map(str.isdecimal, first)):
-            raise InputError(f"{label} is ambiguous: its header is one name short unless a space splits it. {either}")
     if tabs_fit and sep != "\t":
         return sep
-    notes.append(f"{label} mixes tabs and spaces, and was split at {'tabs alone' if tabs_fit else 'both'}. {either}.")
+    notes.append(
+        f"{label} mixes tabs and spaces, and was split at {'tabs alone' if tabs_fit else 'both'}. "
+        f"Pass {option('sep', 'space')} if spaces separate cells too, or --sep tab if only tabs do."
+    )
     return sep if tabs_fit else " "
 
 

@@ -73,11 +73,17 @@ class Dialect:
 
 
 def encoding_of(file: IO[bytes]) -> str:
-    """The first of `_ENCODINGS` that fits the first stretch of the file that is not ASCII."""
+    """The encoding that a byte-order mark names; else UTF-8 if all of the file is, and else Windows-1252."""
     file.seek(0)
-    sample = next((block for block in iter(lambda: file.read(1 << 20), b"") if not block.isascii()), b"")
-    while sample[-1:] >= b"\x80" and (more := file.read(4)):  # so as not to end inside a character
-        sample += more
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=math.inf)
-    fitting = [match.encoding for match in matches if match.bom or not sample.startswith(codecs.BOM_UTF8)]
-    return min(fitting, key=_ENCODINGS.index, default="utf_8").replace("_", "-")
+    while block := file.read(1 << 20):
+        while block[-1:] >= b"\x80" and (more := file.read(4)):  # so as not to end inside a character
+            block += more
+        if block.startswith(codecs.BOM_UTF8):
+            break
+        if block.isascii():
+            continue
+        matches = charset_normalizer.from_bytes(block, cp_isolation=list(_ENCODINGS), threshold=math.inf)
+        best = min((match.encoding for match in matches), key=_ENCODINGS.index, default="utf_8")
+        if best != "utf_8":
+            return best.replace("_", "-")
+    return "utf-8"
