@@ -69,12 +69,13 @@ def _as_number(label: object) -> int | float | None:
     return None
 
 
+def meaning(label: object) -> float | None:
+    """The number that a label spells, with true and false as 1 and 0."""
+    return {"false": 0, "true": 1}.get(str(label).lower(), _as_number(label))
+
+
 def _find(labels: Iterable[object], levels: Levels) -> list[int]:
     """By its spelling, or else by the number or the truth that it spells, if just one level spells that."""
-
-    def meaning(label: object) -> float | None:
-        return {"false": 0, "true": 1}.get(str(label).lower(), _as_number(label))
-
     spelled, counts = {str(level): i for i, level in enumerate(levels)}, Counter(meanings := [*map(meaning, levels)])
     meant = {one: i for i, one in enumerate(meanings) if one is not None and counts[one] == 1}
     return [spelled.get(str(label), meant.get(meaning(label), -1)) for label in labels]  # type: ignore[arg-type]

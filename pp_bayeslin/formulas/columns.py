@@ -37,7 +37,9 @@ def as_operand(column: pd.Series, kind: Kind, origin: pd.Timestamp | None) -> pd
         return column
     if kind.holds == "dates":
         column = as_times(column) - origin
-    return column / pd.Timedelta(days=1) if column.dtype.kind == "m" else column.astype(float)
+    if column.dtype.kind == "m":
+        return column / pd.Timedelta(days=1)
+    return column if column.dtype == np.float64 else column.astype(float)
 
 
 def require_kinds(rows: pd.DataFrame, kinds: Mapping[str, Kind], label: str) -> None:
@@ -59,7 +61,8 @@ def complete_rows(
     gaps: Counter[str] = Counter()
     dropped = total = 0
     for block in table.chunks([*carried, *names], [*carried, *text]):
-        absent = block[list(names)].isna()
+        used = block[list(names)] if carried else block
+        absent = used.isna()
         lacking = absent.any(axis=1).to_numpy()
         if lacking.any() and not drop:
             at = int(lacking.argmax())
@@ -77,7 +80,7 @@ def complete_rows(
         if lacking.any():
             gaps.update({name: int(count) for name, count in absent.sum().items() if count})
             dropped, block = dropped + int(lacking.sum()), block[~lacking]
-        for name, column in block[list(names)].items():
+        for name, column in (used[~lacking] if lacking.any() else used).items():
             if column.dtype.kind == "c":
                 raise InputError(f"{table.label}, column {quoted(name)} holds complex numbers")
             if column.dtype.kind == "f" and (infinite := np.isinf(column.to_numpy(float))).any():

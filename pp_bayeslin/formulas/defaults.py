@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse
 
 from analytic.arrays import Array
 from analytic.distributions.scales import Exponential
@@ -27,17 +28,30 @@ class Sizes:
     high: Array
 
 
+def _summarise(columns: Array | scipy.sparse.csr_array) -> Array:
+    """Each column's least and greatest values, its mean, and the root of its sum of squares about that."""
+    if isinstance(columns, np.ndarray):
+        block = np.asfortranarray(columns)  # NumPy is slow to reduce down a few long columns in C's order
+        low, high, mean = block.min(0), block.max(0), block.mean(0)
+        unit = np.where(high > low, high - low, 1.0)  # so that no square overflows
+        return np.array([low, high, mean, unit * np.linalg.norm((block - mean) / unit, axis=0)])
+    (rows, width), at = columns.shape, columns.indices
+    low, high = columns.min(0).toarray().ravel(), columns.max(0).toarray().ravel()
+    mean, unit = np.bincount(at, columns.data, width) / rows, np.where(high > low, high - low, 1.0)
+    zeros = rows - np.bincount(at, minlength=width)
+    squares = np.bincount(at, ((columns.data - mean[at]) / unit[at]) ** 2, width)
+    return np.array([low, high, mean, unit * np.sqrt(squares + (np.sqrt(zeros) * mean / unit) ** 2)])
+
+
 @np.errstate(over="ignore", invalid="ignore")
-def measure(blocks: Iterable[Array]) -> Sizes:
+def measure(blocks: Iterable[tuple[Array | scipy.sparse.csr_array, Array]]) -> Sizes:
     """One pass, merging the blocks' sums of squares about their own means (Chan, Golub and LeVeque 1983)."""
     rows, mean, root, low, high = 0, np.zeros(()), np.zeros(()), np.array(np.inf), np.array(-np.inf)
-    for block in blocks:
-        low, high = np.minimum(low, block.min(0)), np.maximum(high, block.max(0))
-        own, share = block.mean(0), len(block) / (rows + len(block))
-        unit = np.where(high > low, high - low, 1.0)  # so that no square overflows
-        within = unit * np.linalg.norm((block - own) / unit, axis=0)
+    for design, y in blocks:
+        least, greatest, own, within = np.hstack([_summarise(design), _summarise(y[:, None])])
+        low, high, share = np.minimum(low, least), np.maximum(high, greatest), len(y) / (rows + len(y))
         root = np.hypot(np.hypot(root, within), (own - mean) * np.sqrt(rows * share))
-        rows, mean = rows + len(block), mean + (own - mean) * share
+        rows, mean = rows + len(y), mean + (own - mean) * share
     return Sizes(mean, np.where(high > low, root / np.sqrt(max(rows - 1, 1)), 0.0), low, high)
 
 

@@ -23,6 +23,7 @@ from pp_bayeslin.formulas.parsing.operators import MOST_COLUMNS, too_many_column
 #: What to add to a library's message, by what it says.
 _HINTS = {
     "`extrapolation`": ", such as bs(x, df=5, extrapolation='extend')",
+    "dtype=float64 and str": ". Dates count as days, so compare a part of one, as in I(date.dt.year >= 2000)",
     "truth value of": ". For and, or, not, if and max, write (x > 1) & (x < 5), |, ~, np.where and np.maximum",
 }
 
@@ -39,8 +40,8 @@ def blaming(what: str) -> Iterator[None]:
         raise InputError(f"{what} cannot be evaluated: {cause or repr(error)}{hint}") from None
 
 
-def _matrix(value: object, rows: int) -> Array:
-    bare = getattr(value, "__wrapped__", value)
+def _matrix(value: Any, rows: int) -> Array:
+    bare = value.to_numpy() if type(value) is pd.Series else getattr(value, "__wrapped__", value)
     matrix = np.asarray(np.column_stack(list(bare.values())) if isinstance(bare, dict) else bare)
     if matrix.ndim not in (1, 2) or len(matrix) != rows or matrix.dtype.kind not in "fiub":
         raise InputError("it must give a real number, or a row of them, for each row of the table")
@@ -76,10 +77,11 @@ class LearnedFactor:
         return operands
 
     def _run(self, rows: pd.DataFrame) -> Any:
-        source, operands = self.code.source, self.operands(rows)
-        value = operands.get(source)
-        if value is None:
-            value = stateful_eval(source, FUNCTIONS | operands, None, self.state, None)
+        if self.code.is_column:
+            name = self.code.uses[0].column
+            value = as_operand(rows[name], self.kinds[name], self.origin)
+        else:
+            value = stateful_eval(self.code.source, FUNCTIONS | self.operands(rows), None, self.state, None)
         return Category(value) if getattr(value, "dtype", np.dtype(float)).kind in "OSUT" else value
 
     def evaluate(self, rows: pd.DataFrame, label: str, value: Any = None) -> tuple[Array, object]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 from formulaic import ModelSpec
 from formulaic.formula import SimpleFormula
 from formulaic.parser.types import Factor, Term
@@ -24,6 +25,7 @@ from pp_bayeslin.formulas.factors import LearnedFactor, blaming
 from pp_bayeslin.formulas.parsing.operators import MOST_COLUMNS, Key, key_of, keys_of, too_many_columns
 from pp_bayeslin.formulas.parsing.terms import Parsed
 from pp_bayeslin.formulas.powers import exponents, with_wide_powers
+from pp_bayeslin.formulas.sparse import SparsePlan
 
 #: The entries of the design that are formed at one time.
 BLOCK_ENTRIES = 2_000_000
@@ -71,6 +73,9 @@ class FormulaFeatures(FeatureMap):
             if not all(math.isclose(part.scale, scale) for part in parts):
                 raise InputError(f"formula scales a category by {scale:g}; leave the number out, and scale the prior")
         self.intercept = self.terms.get("1", [None])[0]
+        self._sparse = SparsePlan.of(spec, alone)
+        #: How many numbers of the design are stored for each row.
+        self.row_entries = self._sparse.row_entries if self._sparse else len(self._names)
 
     def _spelled(self, name: str) -> str:
         return re.sub("\ue000([0-9]+)\ue001", lambda match: self._factors[int(match[1])].code.text, name)
@@ -88,25 +93,32 @@ class FormulaFeatures(FeatureMap):
         require_kinds(rows, self.kinds, table.label)
         return rows[list(table.columns)] if whole else rows
 
-    def split(self, rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
-        """Blocks of rows whose design is small."""
-        step = max(BLOCK_ENTRIES // len(self._names), len(self._names) // 4)
+    def split(self, rows: pd.DataFrame, dense: bool = True) -> Iterator[pd.DataFrame]:
+        """Blocks of rows whose design is small: even when `dense`, or else as it is stored."""
+        width = len(self._names) if dense else self.row_entries
+        step = max(BLOCK_ENTRIES // width, width // 4)
         return (rows.iloc[start : start + step] for start in range(0, len(rows), step))
 
-    def design(self, rows: pd.DataFrame, label: str) -> Array:
-        """The design of rows that have been read already."""
-        require_memory((len(rows), len(self._names)), 2, "The design", "Use fewer rows, or fewer terms.")
-        design, done = np.empty((len(rows), len(self._names))), 0
-        for block in self.split(rows):
-            design[done : done + len(block)] = self._encode(block, label).__wrapped__
-            done += len(block)
-        if not np.isfinite(design).all():
-            row, column = np.argwhere(~np.isfinite(design))[0]
+    def design(self, rows: pd.DataFrame, label: str) -> Array | scipy.sparse.csr_array:
+        """The design of rows that have been read already. It is sparse if categories make it mostly zeros."""
+        require_memory((len(rows), self.row_entries), 2, "The design", "Use fewer rows, or fewer terms.")
+        if self._sparse and len(rows):
+            design = self._sparse.design(rows, label)
+            stored = design.data
+        else:
+            design = stored = np.empty((len(rows), len(self._names)))
+            done = 0
+            for block in self.split(rows):
+                design[done : done + len(block)] = self._encode(block, label).__wrapped__
+                done += len(block)
+        if not np.isfinite(stored).all():
+            row, column, values = scipy.sparse.find(design)
+            row, column = min(zip(row[~np.isfinite(values)], column[~np.isfinite(values)], strict=True))
             raise InputError(f"{label}, row {rows.index[row]}: {quoted(self._names[column])} overflows; rescale it")
         return design
 
     def __call__(self, X: Any) -> Array:
-        return self.design(self._read_frame(X, "X"), "X")
+        return _dense(self.design(self._read_frame(X, "X"), "X"))
 
     def rows_of(self, inputs: Inputs) -> Callable[[slice, int], Number]:
         rows = self._read_frame(inputs.values, inputs.name)
@@ -114,15 +126,15 @@ class FormulaFeatures(FeatureMap):
         bases = {f.code.columns[0]: f.operands(rows)["_use0"].to_numpy(float) for f, _ in self._powers.values()}
 
         def block(which: slice, words: int) -> Number:
-            if words == 1 or not bases:
+            if not bases:
                 return design[which]
+            if words == 1:
+                return _dense(design[which])
             cut = {name: base[which] for name, base in bases.items()}
             powers = {place: (cut[factor.code.columns[0]], k) for place, (factor, k) in self._powers.items()}
-            return with_wide_powers(design[which], powers, words)
+            return with_wide_powers(_dense(design[which]), powers, words)
 
         return block
-
-    _rows = rows_of
 
     def _read_frame(self, X: Any, label: str) -> pd.DataFrame:
         if not hasattr(X, "columns"):
@@ -140,6 +152,13 @@ class FormulaFeatures(FeatureMap):
 
     def __repr__(self) -> str:
         return f"Formula({self.formula!r})"
+
+
+def _dense(design: Array | scipy.sparse.csr_array) -> Array:
+    if isinstance(design, np.ndarray):
+        return design
+    require_memory(design.shape, 2, "The design", "Use fewer rows, or fewer terms.")
+    return design.toarray()
 
 
 def _placeholder(place: int) -> str:

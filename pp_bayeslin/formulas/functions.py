@@ -10,7 +10,7 @@ from formulaic.transforms import TRANSFORMS, stateful_transform
 from analytic.arrays import whole_number
 from analytic.errors import InputError
 from analytic.models.features import MOST_DEGREE
-from pp_bayeslin.formulas.categories import Category
+from pp_bayeslin.formulas.categories import Category, meaning
 
 #: The most basis functions of one spline.
 MOST_DF = 1_000
@@ -66,6 +66,12 @@ def _truth(value: Any) -> object:
     return value == 1
 
 
+def _equals(value: Any, label: str) -> object:
+    """A file's TRUE and 10 reach the code as numbers, and may still be named as the file spells them."""
+    is_numeric = getattr(value, "dtype", np.dtype(object)).kind in "biuf"
+    return value == (number if is_numeric and (number := meaning(label)) is not None else label)
+
+
 FUNCTIONS: dict[str, object] = {
     **{name: function for name, function in TRANSFORMS.items() if name != "hashed"},
     **{name: _checked(TRANSFORMS[name]) for name in ("bs", "cr", "cs", "cc")},
@@ -74,6 +80,7 @@ FUNCTIONS: dict[str, object] = {
     "poly": _poly,
     "exp10": lambda x: 10.0**x,  # formulaic 1.2 has x**10 under this name
     "_double": _double,
+    "_equals": _equals,
     "_times": _times,
     "_truth": _truth,
 }

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from analytic import Flat, InputError, LinearModel, Normal
@@ -34,7 +33,7 @@ class Regression:
         """The exact posterior, in bounded memory."""
         rows, weights = self.training.spool.rows, len(self.training.features.names())
         try:
-            if rows * weights <= MOST_IN_MEMORY or rows <= weights:
+            if rows * self.training.features.row_entries <= MOST_IN_MEMORY or rows <= weights:
                 return self.model.fit(*self.training.whole())
             return self.model.fit(self.training.chunks("Fitting"))
         except InputError as error:
@@ -94,7 +93,7 @@ def open_regression(
         given = assign(parsed, features.names(), features.terms) if in_words else []
         # Even with no default to scale, this pass finds a bad row while its number in the file is known.
         blocks = training.chunks("Measuring")
-        sizes = measure(np.column_stack([features.design(X, table.label), y]) for X, y in blocks)
+        sizes = measure((features.design(X, table.label), y.to_numpy()) for X, y in blocks)
         defaults = default_weights(sizes, features.intercept) if None in given else given
         beliefs: list[Any] = [belief or default for belief, default in zip(given, defaults, strict=True)]
         noise_sd = default_noise(sizes) if noise_is_default else noise_sd

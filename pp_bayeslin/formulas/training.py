@@ -42,13 +42,13 @@ class Training:
         """(X, y), a block at a time."""
         done = 0
         for stored in self.spool.blocks(self._columns):
-            for rows in self.features.split(stored):
+            for rows in self.features.split(stored, dense=False):
                 yield self._pair(rows)
                 done += len(rows)
                 self.progress(task, done / self.spool.rows)
 
     def whole(self) -> tuple[pd.DataFrame, pd.Series]:
-        width = len(self._columns) + len(self.features.names())
+        width = len(self._columns) + self.features.row_entries
         require_memory((self.spool.rows, width), 3, self.spool.label, "`pp-bayeslin fit` reads it a block at a time.")
         return self._pair(self.spool.read(self._columns))
 

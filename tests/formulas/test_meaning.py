@@ -101,6 +101,8 @@ def test_arithmetic_is_in_doubles_and_logic_is_on_truths(source):
         "I(b | (x > 5))": np.maximum(b, x > 5),
         "I(b ^ c)": abs(b - c),
         "I(~b)": 1 - b,
+        "I(b == 'TRUE')": b,
+        "I('12' != month)": ROW % 12 < 11,
         "I(center(x) * center(x))": (x - x.mean()) ** 2,
         "np.where(C(g) == 'a', x, 0)": x * (DATA.g == "a"),
         "poly(t.dt.day_of_year, 4, raw=TRUE)": DAY[:, None] ** [1, 2, 3, 4],
@@ -233,3 +235,14 @@ def test_a_posterior_of_other_weights_is_refused():
         fit("y ~ 0 + center(x) + z", DATA[24:], plain)
     for prior in (plain, an.Normal(plain.mean, cov=plain.cov)):
         np.testing.assert_allclose(fit("y ~ 0 + x + z", DATA[24:], prior).mean, fit("y ~ 0 + x + z", DATA).mean)
+
+
+def test_a_number_that_scales_a_term_gets_a_note():
+    assert "scales a term by 2" in notes("2:x")
+    np.testing.assert_array_equal(design("0 + 2:x")[:, 0], 2 * x)
+
+
+def test_a_date_compared_with_text_is_told_what_works():
+    with pytest.raises(an.InputError, match=r"I\(date.dt.year >= 2000\)"):
+        design("I(t >= '2022-01-01')")
+    np.testing.assert_array_equal(design("0 + I(t.dt.year >= 2022)")[:, 0], DATA.t >= "2022-01-01")

@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -127,5 +128,7 @@ def test_defaults_stay_weak_wherever_the_data_lie(formula, shift, level, unit):
 @given(st.lists(st.integers(1, 49), unique=True, max_size=5), st.sampled_from([1e-200, 1.0, 1e200]))
 def test_sizes_do_not_depend_on_the_blocks(cuts, unit):
     values = np.random.default_rng(1).normal(1e6, 1, (50, 2))
-    sizes = measure(np.split(values * unit, sorted(cuts)))
-    np.testing.assert_allclose(sizes.sd / unit, values.std(0, ddof=1), rtol=1e-8)
+    values = np.column_stack([values[:, 0] > 1e6, values])
+    for stored in (np.array, scipy.sparse.csr_array):
+        sizes = measure((stored(block[:, :-1]), block[:, -1]) for block in np.split(values * unit, sorted(cuts)))
+        np.testing.assert_allclose(sizes.sd / unit, values.std(0, ddof=1), rtol=1e-8)

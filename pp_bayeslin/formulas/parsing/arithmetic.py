@@ -69,6 +69,11 @@ class InDoubles(ast.NodeTransformer):
                 return ast.Call(ast.Name("_times"), [left, right], [])
             case ast.BinOp(left, operator, right) if not isinstance(operator, ast.LShift | ast.RShift):
                 node.left, node.right = _through("_double", left), _through("_double", right)
+            case ast.Compare(value, [ast.Eq() | ast.NotEq() as test], [ast.Constant(str()) as label]) | ast.Compare(
+                ast.Constant(str()) as label, [ast.Eq() | ast.NotEq() as test], [value]
+            ):
+                equal = ast.Call(ast.Name("_equals"), [value, label], [])
+                return equal if isinstance(test, ast.Eq) else ast.Compare(equal, [ast.Eq()], [ast.Constant(False)])
             case ast.UnaryOp(operator, operand):
                 node.operand = _through("_truth" if isinstance(operator, ast.Invert) else "_double", operand)
             case ast.Call(ast.Name(name), [first, *_]) if name in _TRANSFORMS:

@@ -61,6 +61,8 @@ def check_operators(tree: ASTNode | Token, context: Mapping[str, object], respon
         numbers = [str(term) for side in sides[: 1 if symbol in ("**", "^") else 2] for term in side if not term.degree]
         if symbol != ":" and any(n[0] not in "'\"" and (n != "1" or symbol not in "+-") for n in numbers):
             raise InputError(f"formula has a number beside {symbol!r}, which only joins terms. {_ARITHMETIC}")
+        if scales := [number for number in numbers if number != "1" and number[0] not in "'\""]:
+            doubts.append(Doubt((), f"The formula scales a term by {scales[0]}, which its weights' names do not show."))
         if symbol == "-":
             _check_removal(sides[0] if sides[1:] else (), sides[-1], id(node) in outermost, response)
         elif symbol in ("**", "^"):
