@@ -104,10 +104,17 @@ def test_tabs_and_spaces_mixed(text):
 
 def test_a_header_that_is_one_name_short_unless_a_space_splits_it():
     text = "year\tpeople count\n1950\t900\t30\n1951\t907\t31\n"
-    as_r_writes = read(text)
-    assert as_r_writes.to_dict("list") == {"year": [900, 907], "people count": [30, 31]}
-    settled = read(text, **advice(notes(as_r_writes)))
-    assert settled.to_dict("list") == {"year": [1950, 1951], "people": [900, 907], "count": [30, 31]}
+    with pytest.raises(InputError, match="--sep tab") as refusal:
+        read(text)
+    assert list(read(text, **advice(str(refusal.value)))) == ["year", "people", "count"]
+    assert list(read(text, sep="tab")) == ["year", "people count"]
+
+
+@pytest.mark.parametrize("rows", [(2, 5, 9), (51, 52, 53), (3, 1, 2)])
+def test_the_row_names_of_a_subset_or_a_sorted_frame(rows):
+    table = read("x\tbody mass\n" + "".join(f"{row}\t{i}\t{i + 0.5}\n" for i, row in enumerate(rows)))
+    assert table.to_dict("list") == {"x": [0, 1, 2], "body mass": [0.5, 1.5, 2.5]}
+    assert "--sep space" in notes(table)
 
 
 def test_a_decimal_comma_is_not_advised_where_another_column_would_refuse_it():

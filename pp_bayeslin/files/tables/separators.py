@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from analytic.errors import InputError
 from pp_bayeslin.files.tables.cells import looks_like_value
 from pp_bayeslin.files.wording import option
 
@@ -66,6 +67,7 @@ def _tabs_or_blanks(lines: list[str], sep: str, label: str, notes: list[str]) ->
     header, *body = tabbed[top:end]
     if any(len(row) != len(header) for row in body):  # perhaps only by tabs at the ends of lines
         header, *body = _rows([line.rstrip() for line in lines[top:end]], "\t")
+    either = f"Pass {option('sep', 'space')} if spaces separate cells too, or --sep tab if only tabs do"
     widths, first = {len(row) for row in body}, [row[0].strip() for row in body]
     if widths == {len(header)}:
         runs = [cell for row in body for cell in row if _are_numbers(cell)]
@@ -75,13 +77,17 @@ def _tabs_or_blanks(lines: list[str], sep: str, label: str, notes: list[str]) ->
     else:  # R leaves the column of row names without a name
         named_rows = len(set(first)) == len(first) and all(c.isdecimal() or not looks_like_value(c) for c in first)
         tabs_fit = named_rows and widths == {len(header) + 1} and len(header) < width
+        if tabs_fit and all(map(str.isdecimal, first)) and not _are_row_numbers([float(cell) for cell in first]):
+            raise InputError(f"{label} is ambiguous: its header is one name short unless a space splits it. {either}")
     if tabs_fit and sep != "\t":
         return sep
-    notes.append(
-        f"{label} mixes tabs and spaces, and was split at {'tabs alone' if tabs_fit else 'both'}. "
-        f"Pass {option('sep', 'space')} if spaces separate cells too, or --sep tab if only tabs do."
-    )
+    notes.append(f"{label} mixes tabs and spaces, and was split at {'tabs alone' if tabs_fit else 'both'}. {either}.")
     return sep if tabs_fit else " "
+
+
+def _are_row_numbers(numbers: list[float]) -> bool:
+    """A whole frame's, in any order, or a subset's. A subset that starts late could as well be a column of years."""
+    return max(numbers) <= len(numbers) or (numbers == sorted(numbers) and numbers[0] < 1_000)
 
 
 def _are_numbers(cell: str) -> bool:
