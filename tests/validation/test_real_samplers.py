@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "libraries"),
     [
-        ("NumPyro's ESS", ["numpyro"]),
+        ("NumPyro's ESS, 20 × 6000", ["numpyro"]),
         ("NumPyro's SA, diagonal", ["numpyro"]),
         ("BlackJAX", ["blackjax", "optax"]),
         ("dynesty", ["dynesty"]),
@@ -35,7 +35,7 @@ def test_sa_with_a_dense_matrix_fails_for_its_low_sds(rng):
     root = np.asarray(cholesky_update(np.eye(2), np.ones(2), 1.0))
     if np.allclose(root @ root.T, np.eye(2) + 1, atol=1e-4):
         pytest.skip("this NumPyro has mended the update that made SA wrong")
-    result = judged(real.numpyro(rng, "SA", 4, 10_000, dense_mass=True))
+    result = judged(real.numpyro(rng, "SA", 4, 40_000, dense_mass=True))
     assert result.verdict == "fail"
     assert set(result.causes) <= {"too_narrow", "unexplained"}
     # On N(0, I), its sds are known to be 0.95, 0.89 and 0.85 times the right ones.
