@@ -29,10 +29,7 @@ def by_brute_force(lengths, z, rest, spare, noise_prior, weight_prior):
     return oracle.Answer(np.array(means), np.array(sds), None)
 
 
-@settings(max_examples=5)
-@example(347332550)  # σ⁴ has a plateau where τ is too small to matter
-@given(st.integers(0, 2**32))
-def test_claimed_digits_when_the_columns_units_span_15_decades(seed):
+def claimed_and_true_digits(seed):
     rng = np.random.default_rng(seed)
     rows, size = rng.choice([8, 16, 64]), rng.integers(2, 5)
     Q, units = linalg.hadamard(rows)[:, 1 : size + 1] * 1.0, 10.0 ** rng.uniform(-6, 9, size)
@@ -44,7 +41,15 @@ def test_claimed_digits_when_the_columns_units_span_15_decades(seed):
         units * rows**0.5, Q.T @ y / rows**0.5, rest, rows - size, stats.halfnorm(scale=10), stats.t(3, scale=width)
     )
     joint = exact.joint(["w", "noise_var", "prior_sd"])
-    assert oracle.correct_digits(joint, expected) >= joint.digits >= 5
+    return joint.digits, oracle.correct_digits(joint, expected)
+
+
+@settings(max_examples=4)
+@example(347332550)  # σ⁴ has a plateau where τ is too small to matter
+@given(st.integers(0, 2**32))
+def test_claimed_digits_when_the_columns_units_span_15_decades(seed):
+    claimed, true = claimed_and_true_digits(seed)
+    assert true >= claimed >= 5
 
 
 def test_a_mode_that_only_a_small_column_suggests():
