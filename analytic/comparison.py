@@ -15,7 +15,7 @@ from analytic.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class LeaveOneOut:
-    """For each row, the Gaussian predictive of its y from all the other rows (GPML 5.10 to 5.12)."""
+    """For each row, the predictive of its y from all the other rows (GPML 5.10 to 5.12)."""
 
     mean: Array
     sd: Array

@@ -6,6 +6,7 @@ lagged series do, pair by position with a warning. If either side has no labels,
 """
 
 import warnings
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -63,6 +64,22 @@ def require_same_rows(found: Labels | None, wanted: Labels | None, name: str, ot
         raise InputError(
             f"{other} and {name} have the same row labels in different orders. Align them with "
             f"{name}.loc[{other}.index], or pass {name}.to_numpy() to pair the rows by position."
+        )
+
+
+def require_rows_kept(output: Labels | None, given: Labels | None, function: str, name: str) -> None:
+    """A function of some rows must return them in their order.
+
+    Grouping puts their labels last in a MultiIndex. The 0, 1, 2, … of a new frame say nothing of the order.
+    """
+    if output is None or given is None or len(output) != len(given):
+        return
+    if (extra := getattr(output, "nlevels", 1) - getattr(given, "nlevels", 1)) > 0 and hasattr(output, "droplevel"):
+        output = output.droplevel(list(range(extra)))
+    if list(output) != list(given) and Counter(output) == Counter(given) and not are_positions(output):
+        raise InputError(
+            f"{function} returned the rows of {name} in another order than their labels have there. "
+            "Have it keep their order, for example by ending with .loc[X.index], where X is its argument."
         )
 
 

@@ -111,9 +111,13 @@ class LatentGaussian(ABC):
     def guesses(self) -> Sequence[Array]:
         """For each unknown, every value at which the data or the prior suggest a mode, the likeliest first."""
 
+    def theta_at(self, t: Array) -> Array:
+        """θ from points on the line. Where an entry depends on several of t's, only `Sobol` can integrate."""
+        return values_at(self.unknowns, t)
+
     def log_density(self, t: Array) -> Array:
         """The same as `log_joint`, as a density on the line."""
-        return self.log_joint(values_at(self.unknowns, t)) + log_slope_at(self.unknowns, t)
+        return self.log_joint(self.theta_at(t)) + log_slope_at(self.unknowns, t)
 
     def conjugacy(self) -> Conjugacy | None:
         """The closed form of `log_joint`, if θ is one variance that multiplies every covariance."""

@@ -36,7 +36,10 @@ class Distribution(Protocol):
 
     @property
     def digits(self) -> float:
-        """A cautious estimate of the correct digits in each sd, and in each mean relative to max(|mean|, sd)."""
+        """A cautious estimate of the correct digits in each sd, and in each mean relative to max(|mean|, sd).
+
+        Where unknowns were integrated out, it holds for each mean relative to its sd too, as far as doubles allow.
+        """
 
     def cdf(self, x: ArrayLike) -> Array:
         """Each coordinate's marginal CDF."""

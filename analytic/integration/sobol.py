@@ -14,11 +14,11 @@ import scipy
 from analytic import book
 from analytic.arrays import Array, batches
 from analytic.errors import AccuracyWarning, InputError
-from analytic.integration.integral import Numerical
+from analytic.integration.integral import CHEAP, Numerical
 from analytic.integration.rules import Rule, weighted_quantiles
 from analytic.integration.survey import Survey
 from analytic.integration.transport import Transport
-from analytic.latent import line_at, log_slope_at, values_at
+from analytic.latent import line_at, log_slope_at
 
 _SCRAMBLES, _FIRST, _MOST_NODES = 8, 2**11, 2**22
 #: The points are dealt out in this many equal parts, each to one map. Every part of a Sobol sequence is itself even.
@@ -84,10 +84,13 @@ class Sobol(Numerical):
         while True:
             count = max(self._log_weights.shape[1], _FIRST)
             t, log_weights = zip(*(self._weighted(sequence.random(count)) for sequence in sequences), strict=True)
-            self._theta = np.concatenate([self._theta, values_at(self.unknowns, np.array(t))], axis=1)
+            self._theta = np.concatenate([self._theta, self.latent.theta_at(np.array(t))], axis=1)
             self._log_weights = np.concatenate([self._log_weights, log_weights], axis=1)
             self.error, total = self._error(), self._log_weights.size
-            if self.error < self.tolerance or 2 * total > min(survey.most_nodes, _MOST_NODES):
+            # The error is itself an estimate, so a margin is taken where that costs little.
+            if self.error < self.tolerance * (
+                0.7 if total * self.latent.operations < 10 * CHEAP else 1
+            ) or 2 * total > min(survey.most_nodes, _MOST_NODES):
                 break
         self.log_normaliser = float(scipy.special.logsumexp(self._log_weights) - np.log(total))
         self.rounding = self.rounding_on(self._rule(count=2**8))
@@ -207,7 +210,7 @@ class Sobol(Numerical):
         for _ in range(4):
             t, fresh = self._weighted(rng.random((count, theta.shape[1] + 1)))
             taken = -rng.exponential(size=count) < fresh - log_weights
-            theta[taken], log_weights[taken] = values_at(self.unknowns, t[taken]), fresh[taken]
+            theta[taken], log_weights[taken] = self.latent.theta_at(t[taken]), fresh[taken]
         return theta
 
 

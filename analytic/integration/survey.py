@@ -37,7 +37,7 @@ class Survey:
         for mode in modes:
             if mode.cut and mode.height > self.best.height - 15:
                 raise self._against_an_edge(mode)
-        self.typical = values_at(self.unknowns, self.best.at)
+        self.typical = latent.theta_at(self.best.at)
         self.tails = measured_tails(latent, self.best) if tails is None else tails
         self.limits = moment_limits(self.tails, len(self.unknowns))
         needed = [2 * max([1, *unknown.aliases.values()]) for unknown in self.unknowns]

@@ -8,7 +8,7 @@ from analytic.arrays import Array, Mask
 from analytic.distributions.conditional import Tail
 from analytic.errors import InputError
 from analytic.integration.modes import Mode
-from analytic.latent import LatentGaussian, values_at
+from analytic.latent import LatentGaussian
 
 #: Mass that falls faster than this power has every moment that is ever reported.
 LIGHT = 5
@@ -43,7 +43,7 @@ def measured_tails(latent: LatentGaussian, mode: Mode) -> list[Tail]:
             sizes = 10.0 ** np.arange(2, 13)
             steps = np.log(sizes) if unknown.bounds else sizes * max(mode.sds @ axis, abs(mode.at @ axis))
             t = mode.at + side * steps[:, None] * axis
-            theta, mass = values_at(latent.unknowns, t), latent.log_density(t) + (unknown.bounds == 0) * np.log(sizes)
+            theta, mass = latent.theta_at(t), latent.log_density(t) + (unknown.bounds == 0) * np.log(sizes)
             mass = mass[np.logical_and.accumulate(np.isfinite(mass) & (latent.rounding(theta) < 1e-3))]
             slopes = -np.diff(mass) / np.log(10)
             if not len(steady := np.flatnonzero(np.abs(np.diff(slopes)) < 0.02)):

@@ -11,9 +11,12 @@ from analytic.distributions.normal import Normal
 from analytic.errors import InputError
 from analytic.models.assumptions import LinearAssumptions
 from analytic.models.feature_kernel import FeatureKernel, FeatureMean
+from analytic.models.noise import Noise
 from analytic.models.observed.linear import ObservedLinear
+from analytic.models.priors import Conjugate
 from analytic.models.process import GaussianProcess
 from analytic.posteriors.kinds import Posterior, posterior_of
+from analytic.posteriors.leave_one_out import in_closed_form, integrated
 from analytic.solvers.dual import suits_dual
 from analytic.solvers.leave_one_out import leave_one_out
 from analytic.solvers.routes import solve_rows
@@ -75,9 +78,15 @@ class LinearModel(LinearAssumptions):
         return ObservedLinear(self, Part.of(data, design, targets), solution)
 
     def loo(self, X: Table, y: ArrayLike) -> LeaveOneOut:
-        """The exact leave-one-out predictive of each row, without refitting."""
-        self._require_known("loo")
+        """The exact leave-one-out predictive of each row. Unknown scales are integrated afresh without that row."""
         design, targets = self._read(X, y)
+        if isinstance(self.prior, Conjugate) and (form := (latent := self._observe(X, y)).conjugacy()):
+            unit = leave_one_out(design, targets, Noise.read(1.0), latent.prior)
+            return in_closed_form(unit, targets, latent.unknowns[0], form)
+        if self._unknowns and self.noise.cov is not None:
+            return self.as_gp().loo(X, y)
+        if self._unknowns:
+            return integrated(self, LinearModel._observe, design.inputs, targets)
         prior = self._prior_of(design.names)
         if suits_dual(len(design), prior):
             return self.as_gp().loo(X, y)

@@ -15,6 +15,7 @@ from analytic.models.means import Mean, mean_at
 from analytic.models.noise import Given, Noise
 from analytic.models.observed.process import ObservedProcess
 from analytic.posteriors.kinds import Posterior, posterior_of
+from analytic.posteriors.leave_one_out import integrated
 from analytic.precision.wide import rounded
 
 
@@ -65,8 +66,9 @@ class GaussianProcess(Model):
         return ObservedProcess(self, self.kernel, self.mean, self.noise, *read_rows(self, X, y))
 
     def loo(self, X: Table, y: ArrayLike) -> LeaveOneOut:
-        """The exact leave-one-out predictive of each row, without refitting (GPML 5.12)."""
-        self._require_known("loo")
+        """The exact leave-one-out predictive of each row (GPML 5.12). Unknown scales are integrated afresh for each."""
+        if self._unknowns:
+            return integrated(self, GaussianProcess._observe, *read_rows(self, X, y))
         return self._observe(X, y).solve(np.zeros(0)).leave_one_out()
 
     def prior_f(self, X: Table) -> Normal:

@@ -1,0 +1,55 @@
+"""The rows that a posterior was fitted to, and what draws of its unknowns say of each."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from analytic import book
+from analytic.arrays import Array, Table
+from analytic.models.assumptions import LinearAssumptions
+from analytic.models.base import Model
+from analytic.models.features import Design
+from analytic.models.inputs import Inputs
+from analytic.models.noise import Noise
+from analytic.precision.wide import rounded
+
+
+@dataclass(frozen=True, eq=False)
+class FittedRows:
+    """Draws come by name, with any leading axes."""
+
+    model: Model
+    inputs: Inputs
+    y: Array
+    noise: Noise
+
+    @property
+    def X(self) -> Table:
+        return self.inputs.values
+
+    def _f(self, draws: Mapping[str, Array]) -> Array:
+        if not isinstance(self.model, LinearAssumptions):
+            return draws["f"]
+        design, w = Design(self.model.features, self.inputs), draws["w"]
+        phi = design.matrix() if (sparse := design.sparse(0.1)) is None else sparse
+        return (phi @ w.reshape(-1, design.size).T).T.reshape(*w.shape[:-1], len(self.y))
+
+    def _sd(self, draws: Mapping[str, Array]) -> Array:
+        return self.noise.sd_given(draws[self.noise.name][..., None]) if self.noise.prior else np.asarray(self.noise.sd)
+
+    def replicated(self, draws: Mapping[str, Array], rng: np.random.Generator) -> Array:
+        """New observations at the same inputs."""
+        z = rng.standard_normal((f := self._f(draws)).shape)
+        return f + (self._sd(draws) * z if self.noise.cov is None else z @ np.linalg.cholesky(self.noise.cov).T)
+
+    def log_likelihood(self, draws: Mapping[str, Array]) -> Array:
+        """Each row's log density. With correlated noise it is that given the other rows, as leave-one-out needs it."""
+        residual = self.y - self._f(draws)
+        if self.noise.cov is None:
+            return book.log_normal((residual / self._sd(draws)) ** 2, 2 * np.log(self._sd(draws)), 1)
+        root = self.noise.whiten(np.eye(len(self.y)), 1)
+        precision = rounded(root.T @ root)
+        return book.log_normal((residual @ precision) ** 2 / precision.diagonal(), -np.log(precision.diagonal()), 1)
