@@ -3,7 +3,7 @@
 from functools import cache, partial
 
 import numpy as np
-from scipy import signal, special, stats
+from scipy import linalg, signal, special, stats
 
 import analytic as an
 from pp_bayeslin.testing import wrong_draws
@@ -45,6 +45,30 @@ def schools_model():
 def schools():
     model, X, y = schools_model()
     return model.fit(X, y)
+
+
+@cache
+def many_unknowns(count):
+    """A scale for each orthogonal column, and unknown noise; with tables from which to draw them without the engine."""
+    Q = linalg.hadamard(16)[:, 1:count] / 4
+    y = Q @ np.geomspace(0.3, 6, count - 1) + np.random.default_rng(count).normal(size=16)
+    model = an.LinearModel(an.Normal(0, sd=[an.HalfNormal(3) for _ in Q.T]), noise_sd=an.HalfNormal(2))
+    z, s, t = Q.T @ y, (np.arange(1200) + 0.5) / 200, (np.arange(1800) + 0.5) / 100
+    given = stats.halfnorm(scale=3).pdf(t) * stats.norm(0, np.hypot(s[:, None], t)).pdf(z[:, None, None])
+    given = np.cumsum(given + 1e-300, axis=2)
+    log_p = np.log(given[..., -1]).sum(0) - s**2 / 8 - (17 - count) * np.log(s) - (y @ y - z @ z) / 2 / s**2
+    return model.fit(Q, y), z, special.softmax(log_p), given / given[..., -1:] + np.arange(len(s))[:, None]
+
+
+def many_scales(rng, count, shift=0.0):
+    exact, z, p, cdfs = many_unknowns(count)
+    cell = rng.choice(len(p), (*SIZE, 1), p=p)
+    s = (cell + rng.random(cell.shape)) / 200
+    t = np.concatenate([np.searchsorted(cdf.ravel(), cell + rng.random(cell.shape)) % 1800 for cdf in cdfs], axis=2)
+    t = (t + rng.random(t.shape)) / 100
+    t[..., -1] += shift * t[..., -1].std()
+    kept = t**2 / (s**2 + t**2)
+    return by_name(np.concatenate([rng.normal(kept * z, np.sqrt(kept) * s), s, t], axis=2), exact), exact
 
 
 def by_name(x, exact):
@@ -219,6 +243,8 @@ CORRECT = {
     "unknown noise, 4 rows": partial(lazy, answer=partial(unknown_noise, 4)),
     "unknown noise, 6 rows, sticky": partial(lazy, answer=partial(unknown_noise, 6), stay=0.8),
     "eight schools": partial(lazy, answer=schools),
+    "4 unknown scales": partial(many_scales, count=4),
+    "8 unknown scales": partial(many_scales, count=8),
 }
 WRONG = {
     "one mean 0.1 sd off": one_mean_off,
@@ -230,6 +256,8 @@ WRONG = {
     "tails cut at 2.5 sd": cut_tails,
     "right marginals, wrong joint": wrong_joint,
     "scale independent of the weights": scale_shuffled,
+    "one of 4 scales 0.15 sd off": partial(many_scales, count=4, shift=0.15),
+    "one of 8 scales 0.15 sd off": partial(many_scales, count=8, shift=0.15),
     "ESS near 10": ar(0.995),
     "one NaN or infinity": not_finite,
 }
