@@ -12,6 +12,7 @@ from analytic.errors import InputError
 from analytic.models.assumptions import LinearAssumptions
 from analytic.models.feature_kernel import FeatureKernel, FeatureMean
 from analytic.models.noise import Noise
+from analytic.models.observed.kept import WithRows
 from analytic.models.observed.linear import ObservedLinear
 from analytic.models.priors import Conjugate
 from analytic.models.process import GaussianProcess
@@ -73,9 +74,9 @@ class LinearModel(LinearAssumptions):
             return ObservedLinear(self, reduce_dask(self, X, y))
         design, targets = self._read(X, y)
         if self._unknowns:
-            return ObservedLinear(self, reduce_design(self, design, targets, self.noise))
+            return WithRows(self, reduce_design(self, design, targets, self.noise)).keeping(design.inputs, targets)
         data, solution = solve_rows(design, targets, self.noise, self._prior_of(design.names))
-        return ObservedLinear(self, Part.of(data, design, targets), solution)
+        return WithRows(self, Part.of(data, design, targets), solution).keeping(design.inputs, targets)
 
     def loo(self, X: Table, y: ArrayLike) -> LeaveOneOut:
         """The exact leave-one-out predictive of each row. Unknown scales are integrated afresh without that row."""

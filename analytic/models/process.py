@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.arrays import Seed, Table, finite, frozen, generator
+from analytic.arrays import Seed, Table, finite, frozen, generator, require_memory, sample_shape
 from analytic.comparison import LeaveOneOut
 from analytic.distributions.normal import Normal
 from analytic.errors import InputError
@@ -77,13 +77,26 @@ class GaussianProcess(Model):
         inputs = read_inputs(self, X)
         return Normal(rounded(mean_at(self.mean, inputs, 2)), cov=self.kernel(X), variables={"f": (len(inputs),)})
 
-    def simulate(self, X: Table, *, seed: Seed = None) -> Simulation:
-        """Draw any unknown scales and a function from their priors, and then y at these inputs."""
-        rng = generator(seed)
-        self.noise.require_fits(read_inputs(self, X))
-        known = self.given(**(scales := self._draw_scales(rng)))
-        f = known.prior_f(X).sample((), seed=rng)
-        return Simulation(None, frozen(f), frozen(f + known.noise.draw(len(f), rng)), scales)
+    def simulate(self, X: Table, *, seed: Seed = None, size: int | tuple[int, ...] = ()) -> Simulation:
+        """Draw any unknown scales and a function from their priors, and then y at these inputs.
+
+        With a `size`, there are that many independent data sets, along the leading axes.
+        """
+        rng, shape, inputs = generator(seed), sample_shape(size), read_inputs(self, X)
+        self.noise.require_fits(inputs)
+        require_memory((*shape, len(inputs)), 4, "These data sets", "Ask for fewer at a time.")
+        (f, y), scales = np.empty((2, *shape, len(inputs))), {name: np.empty(shape) for name in self._unknowns}
+        prior = None
+        for at in np.ndindex(shape):
+            known = self.given(**(drawn := self._draw_scales(rng)))
+            prior = known.prior_f(X) if drawn or prior is None else prior
+            f[at] = prior.sample((), seed=rng)
+            y[at] = f[at] + known.noise.draw(len(inputs), rng)
+            for name, value in drawn.items():
+                scales[name][at] = value
+        return Simulation(
+            None, frozen(f), frozen(y), {name: frozen(x) if shape else float(x) for name, x in scales.items()}
+        )
 
     def given(self, **scales: float) -> GaussianProcess:
         """The model with every unknown scale fixed at a value, such as ``given(lengthscale=2.0)``."""

@@ -9,25 +9,46 @@ from analytic.distributions.spread import nonzero
 from analytic.integration.rules import Rule
 
 
+def _merged(weights: Array, centres: Array, sds: Array, width: float) -> Array:
+    """One coordinate's weights, means and sds, with Gaussians that differ by under `width` sds made into one.
+
+    Each keeps the mean and the variance of those that it stands for, which moves the CDF by at most 0.06 width².
+    """
+    level = np.floor(np.log(sds) / width)
+    place = np.floor((centres - centres[weights.argmax()]) / np.exp(level * width) / width)
+    order = np.lexsort((place, level))
+    weights, centres, sds = weights[order], centres[order], sds[order]
+    cell = np.append(0, np.cumsum((np.diff(level[order]) != 0) | (np.diff(place[order]) != 0)))
+    mass = np.bincount(cell, weights)
+    mean = np.bincount(cell, weights * centres) / mass
+    unit = sds[np.searchsorted(cell, np.arange(len(mass)))]
+    spread = np.bincount(cell, weights * (np.hypot(sds, centres - mean[cell]) / unit[cell]) ** 2) / mass
+    return np.array([mass, mean, unit * np.sqrt(spread)])
+
+
 class Components:
     """Each coordinate's mean and sd at each node. A CDF needs only the nodes with mass, not those of a far variance."""
 
-    def __init__(self, conditional: Conditional, rule: Rule, negligible: float) -> None:
-        theta, self._weights = rule.without(negligible)
+    def __init__(self, conditional: Conditional, rule: Rule, tolerance: float) -> None:
+        theta, weights = rule.without(tolerance / 15)
         require_memory((len(theta), len(conditional.base)), 6, "This mixture's CDF", "Use fewer coordinates at a time.")
-        self._centres, self._sds = np.empty((2, len(theta), len(conditional.base)))
+        centres, sds = np.empty((2, len(theta), len(conditional.base)))
         for rows, offset, sd in conditional.marginals_in_batches(theta):
-            self._centres[rows], self._sds[rows] = offset, sd
-        self._centre, self._unit = self._centres[self._weights.argmax()], self._sds[self._weights.argmax()]
-        self._sds = nonzero(self._sds)
+            centres[rows], sds[rows] = offset, sd
+        self._centre, self._unit = centres[weights.argmax()].copy(), sds[weights.argmax()].copy()
+        self._weights, self._centres, self._sds = np.broadcast_to(weights[:, None], sds.shape), centres, nonzero(sds)
+        if len(theta) > 3000 and tolerance > 1e-5 and sds.size:
+            merged = [_merged(weights, *pair, 2 * tolerance**0.5) for pair in zip(centres.T, self._sds.T, strict=True)]
+            most = max(part.shape[1] for part in merged)
+            table = np.stack([np.pad(part, ((0, 0), (0, most - part.shape[1]))) for part in merged], axis=2)
+            self._weights, self._centres, self._sds = table[0], table[1], nonzero(table[2])
 
     def cdf(self, x: Array, side: Array | float = 1.0) -> Array:
         """The mass below each entry, or above it where `side` is −1."""
         mass, side = np.empty(x.shape), np.broadcast_to(side, x.shape)
         for rows in batches(len(x), self._centres.size):
-            mass[rows] = self._weights @ scipy.special.ndtr(
-                side[rows, None] * (x[rows, None] - self._centres) / self._sds
-            )
+            z = side[rows, None] * (x[rows, None] - self._centres) / self._sds
+            mass[rows] = np.einsum("kj,skj->sj", self._weights, scipy.special.ndtr(z))
         return mass
 
     def quantile(self, p: Array) -> Array:
@@ -56,7 +77,7 @@ class Components:
 
     def scores(self, x: Array) -> Array:
         """Normal scores. For many points and nodes, they are exact at some points and interpolated between."""
-        count = int(np.clip(1e8 / max(self._centres.size, 1), 50, 200))
+        count = int(np.clip(1e7 / max(self._centres.size, 1), 60, 200))
         if len(x) < 400 or self._centres.size * len(x) < 1e7 or not np.isfinite(x).all():
             return self._exact_scores(x)
         reach = -scipy.special.ndtri(0.5 / len(x))

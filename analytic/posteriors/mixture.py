@@ -145,7 +145,7 @@ class Mixture(OwnJoint):
             )
 
             def probed(rule: Rule) -> Array:
-                latest[:] = [Components(self._conditional, rule, tolerance / 15)]
+                latest[:] = [Components(self._conditional, rule, tolerance)]
                 return latest[0].cdf(probes)
 
             operations = self._operations + 1e4 * len(self._conditional.base)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from analytic.models.base import Model
 from analytic.models.features import Design
 from analytic.models.inputs import Inputs
 from analytic.models.noise import Noise
+from analytic.models.observed.kept import WithRows
+from analytic.models.observed.process import ObservedProcess
+from analytic.posteriors.kinds import Fitted
 from analytic.precision.wide import rounded
 
 
@@ -53,3 +57,15 @@ class FittedRows:
         root = self.noise.whiten(np.eye(len(self.y)), 1)
         precision = rounded(root.T @ root)
         return book.log_normal((residual @ precision) ** 2 / precision.diagonal(), -np.log(precision.diagonal()), 1)
+
+
+def fitted_rows(posterior: Fitted[Any]) -> FittedRows | None:
+    """None if the rows were many, or came in parts."""
+    latent = posterior._latent
+    if isinstance(latent, ObservedProcess):
+        return FittedRows(latent.model, latent._inputs, latent._y, latent._noise)
+    return (
+        FittedRows(latent.model, *latent.kept, latent.model.noise)
+        if isinstance(latent, WithRows) and latent.kept
+        else None
+    )
