@@ -81,7 +81,8 @@ class Catalogue:
     def describe(self) -> str:
         """What there is, for a message."""
         found = []
-        for name, keys in self.stems().items():
+        # Stan's own columns, such as lp__, come first in its files, and are what the user wants least.
+        for name, keys in sorted(self.stems().items(), key=lambda item: item[0].endswith("__")):
             size = sum(prod(self.run.variables[key].shape[2:]) for key in keys)
             found.append("an unnamed array" if name == UNNAMED else name if size == 1 else f"{name} ({size} numbers)")
         return listing(found)

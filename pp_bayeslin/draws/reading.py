@@ -166,6 +166,8 @@ def _open(source: Any, files: ExitStack) -> list[Run]:
         # Version 1 keeps a fit's files in its runset. In version 2, a fit that is not MCMC has a single one.
         fit = getattr(source, "runset", source)
         source = getattr(fit, "csv_files", None) or getattr(fit, "csv_file", source)
+    if type(source).__module__.startswith("dynesty."):
+        source = getattr(source, "results", source)
     if isinstance(source, str | os.PathLike):
         from pp_bayeslin.draws.files import from_file
 

@@ -13,7 +13,7 @@ from analytic.errors import InputError
 from pp_bayeslin.draws.axes import CHAINS, Layout, Shape
 from pp_bayeslin.draws.run import Run, listing
 
-_NAME = re.compile(r"(log)?(importance|sample)?weights?|logwt?|lw")
+_NAME = re.compile(r"(log)?(importance|sample)?weights?|logw|(log)?wts?|lw|log(importance)?ratios?")
 
 Weights = ArrayLike | str | None
 

@@ -48,5 +48,5 @@ class LogEvidence:
     def __str__(self) -> str:
         return (
             f"The log evidence is {self.exact:.7g}; its estimate is off by {self.error:+.3g}, "
-            f"with a standard error of {self.standard_error:.2g}."
-        )
+            f"with a standard error of {self.standard_error:.3g}."
+        ) + " An estimate so uncertain can show only a gross error." * (self.standard_error > 1)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.arrays import Indices
+from analytic.arrays import Indices, batches
 from analytic.distributions.protocol import Array, Distribution, Exact
 from analytic.errors import InputError
 from pp_bayeslin.draws import Draws, read_draws
@@ -57,11 +57,12 @@ class Part:
             names.append(our if their in (our, f"{owner}[{our}]") else their if plain else f"{their} ({our})")
         return names
 
-    @property
+    @cached_property
     def title(self) -> str:
         """The variables, under the draws' own names."""
         named = zip(self.drawn_as or self.distribution.names, self.distribution.names, self.owners, strict=True)
-        return ", ".join(dict.fromkeys(owner if their == our else their.split("[")[0] for their, our, owner in named))
+        titles = list(dict.fromkeys(owner if their == our else their.split("[")[0] for their, our, owner in named))
+        return ", ".join(titles if len(titles) <= 6 else [*titles[:5], "and the rest"])
 
     @property
     def size(self) -> int:
@@ -125,6 +126,12 @@ class Part:
     def unweighted(self) -> "Part":
         """Itself, or a systematic resample that is small enough to be nearly as good as its size suggests."""
         return self._resampled or self
+
+
+def sample_columns(exact: Distribution, size: int, which: Indices) -> Array:
+    """Exact draws of some coordinates, always the same, without ever holding all the coordinates of all the draws."""
+    rng, rows = np.random.default_rng(0), range(size)
+    return np.vstack([exact.sample(len(rows[some]), seed=rng)[:, which] for some in batches(size, len(exact.names))])
 
 
 def as_answers(exact: Exact | Sequence[Exact]) -> list[Exact]:

@@ -78,7 +78,7 @@ def validate_sampler(
     # Every run is fresh, and the most that the budget can hold share alpha equally.
     most = 1 + int(math.log(2 * left / draws + 1, _LEAST_GROWTH))
     lengths: list[int] = []
-    total, began = 0, perf_counter()
+    before, total, began = 0, 0, perf_counter()
     while True:
         started = perf_counter()
         run = sample(draws, int(rng.integers(2**31)))
@@ -86,18 +86,21 @@ def validate_sampler(
             run, answers, alpha / most, var=var, layout=layout or _layout(run, draws), tolerance=tolerance, bias=bias
         )
         size, now = result.parts[0].size, perf_counter()
-        lengths, total, left = [*lengths, draws], total + size, left - draws
+        ignored = bool(lengths) and size <= before
+        before, lengths, total, left = size, [*lengths, draws], total + size, left - draws
         wanted = draws * min(max((result.draws_needed or 0) / size, _LEAST_GROWTH), _MOST_GROWTH)
         in_time = draws * (seconds - (now - began)) / max(now - started, 1e-9)
         in_memory = draws * MAX_NUMBERS / sum(part.draws.size for part in result.parts)
         longer = int(min(wanted, left, in_time, in_memory))
         settled = result.verdict != "inconclusive" or not set(IMPRECISE).isdisjoint(result.causes)
-        if settled or longer <= draws or len(lengths) == most:
+        if settled or ignored or longer <= draws or len(lengths) == most:
             break
         draws = longer
     spent = Spent(len(lengths), total, now - began, tuple(lengths))
     notes = (f"{spent}", *result.notes)
-    if not settled:
+    if ignored and not settled:
+        notes = ("The sampler gave no more draws when it was asked for more; it must use its argument draws.", *notes)
+    elif not settled:
         notes = ("The budget ended before a verdict; raise max_draws or max_seconds.", *notes)
     return replace(result, alpha=alpha, p_value=min(result.p_value * most, 1.0), notes=notes, spent=spent)
 

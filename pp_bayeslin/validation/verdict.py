@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from analytic import Normal
-from analytic.arrays import level
+from analytic.arrays import Array, level
 from analytic.distributions.protocol import Exact
 from analytic.errors import InputError
 from pp_bayeslin.draws import Draws
@@ -17,7 +17,8 @@ from pp_bayeslin.draws.choosing import Var
 from pp_bayeslin.draws.weights import Weights
 from pp_bayeslin.validation.causes.codes import CAUSES
 from pp_bayeslin.validation.causes.diagnosis import diagnose
-from pp_bayeslin.validation.causes.signs import funnel_neck, warm_up
+from pp_bayeslin.validation.causes.funnels import empty_neck, sticks_in_neck
+from pp_bayeslin.validation.causes.signs import warm_up
 from pp_bayeslin.validation.causes.wording import in_units, worst_direction
 from pp_bayeslin.validation.log_evidence import SHARE, LogEvidence
 from pp_bayeslin.validation.parts import Part, as_answers, gather, read_for
@@ -131,8 +132,7 @@ def _judge(source: Draws, answers: Sequence[Exact], alpha: float, tolerance: flo
     scores = [Scores(part, source.resolution, bias) for part in parts]
     runs = assess(scores, source.ensemble)
     result = replace(result, _runs=tuple(runs))
-    # The shape of their tail does not matter where all weights are about the same.
-    if weights is not None and k is not None and k > (limit := largest_k(weights.size)) and weights.max() > 3:
+    if weights is not None and k is not None and k > (limit := largest_k(weights.size)) and _uneven(weights):
         reason = f"{CAUSES['uneven_weights']} Their Pareto k is {k:.2f}, and should be at most {limit:.2g}."
         return replace(result, verdict="inconclusive", causes=("uneven_weights",), explanation=reason, p_value=1.0)
 
@@ -159,11 +159,17 @@ def _judge(source: Draws, answers: Sequence[Exact], alpha: float, tolerance: flo
     if not doubts:
         allowance = "Monte Carlo error and the bias that is excused" if bias else "Monte Carlo error"
         return replace(result, verdict="pass", explanation=f"The draws match the exact answer to within {allowance}.")
-    if neck := funnel_neck(scores[0], runs[0]):
-        doubts["funnel_neck"] = neck
+    doubts = _led_by_funnel(empty_neck(scores[0], runs[0]) | doubts, scores[0], runs[0])
     sentences = [sentence for code, detail in doubts.items() for sentence in (CAUSES[code], detail) if sentence]
     explanation = " ".join(["No error is proven, but none is ruled out.", *sentences])
     return replace(result, verdict="inconclusive", causes=tuple(doubts), explanation=explanation, draws_needed=needed)
+
+
+def _led_by_funnel(causes: dict[str, str], scores: Scores, run: Mixing) -> dict[str, str]:
+    """Chains that stick where a funnel narrows are no cause of their own."""
+    if "funnel_neck" in causes and sticks_in_neck(scores, run):
+        return {code: detail for code, detail in causes.items() if code != "stuck_chain"}
+    return causes
 
 
 def _non_finite(parts: Sequence[Part]) -> str | None:
@@ -174,6 +180,11 @@ def _non_finite(parts: Sequence[Part]) -> str | None:
             where = f"in chain {chain} at draw {row - part.lengths[:chain].sum()}"
             return f"There are {bad.any(axis=2).sum():,}; the first is of {part.names[i]}, {where}, counting from 0."
     return None
+
+
+def _uneven(weights: Array | None) -> bool:
+    """The shape of their tail does not matter where no weight is much above the mean."""
+    return weights is not None and weights.max() > 3
 
 
 def _doubts(scores: Sequence[Scores], runs: Sequence[Mixing]) -> dict[str, str]:
@@ -196,7 +207,11 @@ def _doubts(scores: Sequence[Scores], runs: Sequence[Mixing]) -> dict[str, str]:
 
 def _remarks(run: Mixing, k: float | None) -> list[str]:
     """What kind of run the draws were found to be."""
-    tail = f"; their Pareto k is {k:.2f}" if k is not None and math.isfinite(k) else ""
+    tail = (
+        f"; their Pareto k is {k:.2f}"
+        if k is not None and math.isfinite(k) and (k < 0.5 or _uneven(run.weights))
+        else ""
+    )
     remarks = {
         "The chains interact, so their errors are measured on the average over all of them.": run.interacting,
         "The chains are many and short: the verdict is on their draws together, not on their mixing.": run.short,
@@ -232,7 +247,7 @@ def _explain_fail(
     causes = diagnose(part, run, resolution)
     if "scrambled" not in causes:
         causes |= {code: doubts[code] for code in ("stuck_chain", "copied_chains", "not_mixed") if code in doubts}
-    causes = causes or {"unexplained": ""}
+    causes = _led_by_funnel(causes, part, run) or {"unexplained": ""}
     code, *others = causes
     # Scores stop growing where the exact CDF rounds to 0 or 1, so a gross error is given in the variable's own units.
     gross = part.saturated or (None if isinstance(part.part.distribution, Normal) else finding.coordinate)
@@ -244,5 +259,7 @@ def _explain_fail(
     independent = run.slowest < 2 and not run.interacting and run.shrinkage is None
     if independent and not part.saturated and (code == "unexplained" or evidence.p > 1e-20):
         sentences.append(_SHUFFLED)
+    if (logs := part.part.log_weights) is not None and 0 <= logs.min() < np.ptp(logs) / 10:
+        sentences.append("No log weight is negative: if they are the weights themselves, give their logarithms.")
     sentences += [f"Also possible: {CAUSES[other][0].lower()}{CAUSES[other][1:]}" for other in others[:2]]
     return tuple(causes), " ".join(filter(None, sentences))

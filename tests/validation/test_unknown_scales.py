@@ -144,7 +144,5 @@ def test_a_mistake_in_the_model_is_named(rng, code, prior, noise):
     X = rng.normal(size=(10, 2))
     y = rng.normal(X @ [2, -1], 3)
     exact = an.LinearModel(an.Normal(0, sd=0.6), noise_sd=an.HalfNormal(2)).fit(X, y)
-    if not hasattr(exact, "refit"):
-        pytest.skip("this posterior cannot be fitted again under another model")
     x = an.LinearModel(prior, **{noise: an.HalfNormal(2)}).fit(X, y).joint().sample((4, 500), seed=rng)
     assert validate({"w": x[..., :2], "noise_sd": x[..., 2]}, exact).causes[0] == code

@@ -8,9 +8,8 @@ from functools import cache, partial
 import numpy as np
 from scipy import special
 
-from analytic.distributions.protocol import Dependent
 from analytic.errors import AccuracyWarning, InputError
-from pp_bayeslin.validation.causes import signs
+from pp_bayeslin.validation.causes import funnels, signs
 from pp_bayeslin.validation.causes.descriptions import descriptions, other_scales
 from pp_bayeslin.validation.causes.rivals import Rival, rivals, scrambles
 from pp_bayeslin.validation.parts import Part
@@ -34,9 +33,9 @@ def diagnose(scores: Scores, run: Mixing, resolution: float) -> dict[str, str]:
         scores = Scores(scores.part.unweighted, resolution)
         (run,) = assess([scores])
     # No rival that fits is worse than the exact answer by more than chance, nor far off even in a poor run.
-    worst = min(_glance(scores.part) + 2 + 20 / math.sqrt(len(scores.free)), _FEW)
-    scored = partial(_scored, resolution=resolution, worst=worst)
     small = len(scores.free) <= _MOST_COORDINATES
+    worst = min(_glance(scores.part) + 2 + 20 / math.sqrt(len(scores.free)), _FEW) if small else 0.0
+    scored = partial(_scored, resolution=resolution, worst=worst)
     for rival in scrambles(scores) if small and not weighted else ():
         # Scrambling changes what the chains are worth too, so that is measured afresh. Its errors are never slight.
         if under := scored(rival.build):
@@ -55,7 +54,7 @@ def diagnose(scores: Scores, run: Mixing, resolution: float) -> dict[str, str]:
         for _, code, detail in sorted(_surviving(scores, run, scored), key=lambda entry: entry[0]):
             causes.setdefault(code, detail)
     if causes or warm_up or run.stuck:
-        return causes or warm_up
+        return causes or warm_up or funnels.empty_neck(scores, run)
     if mode := signs.missed_mode(scores):
         return {"missed_mode": mode}
     # New observations are nearly independent once the weights' uncertainty is left out, whatever the sampler.
@@ -63,9 +62,7 @@ def diagnose(scores: Scores, run: Mixing, resolution: float) -> dict[str, str]:
         causes |= signs.uncorrelated(scores, run)
     if scale := signs.missing_jacobian(scores, run):
         causes["missing_jacobian"] = f"Weighting the draws by {scale} makes them match."
-    if neck := signs.funnel_neck(scores, run):
-        causes["funnel_neck"] = neck
-    return causes
+    return causes | funnels.empty_neck(scores, run)
 
 
 def _surviving(
@@ -141,7 +138,7 @@ def _misfit(scores: Scores, run: Mixing) -> float:
     u = scores.white.values.reshape(len(scores.white), run.size)
     excess = u @ u.T / run.size - np.eye(len(u))
     misfit = np.square(u.mean(axis=1)).sum() + np.square(excess).sum() / 2
-    if isinstance(scores.part.distribution, Dependent):  # its scales are not among the whitened coordinates
+    if scores.dependent:  # its scales are not among the whitened coordinates
         z = scores.marginal.values[np.isin(scores.tested, scores.scales)]
         misfit += (np.square(z.mean(axis=(1, 2))) + np.square(np.square(z).mean(axis=(1, 2)) - 1) / 2).max(initial=0)
     return float(misfit) * run.ess

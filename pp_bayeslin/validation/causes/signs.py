@@ -6,7 +6,8 @@ from itertools import combinations
 import numpy as np
 from scipy import special
 
-from analytic.distributions.protocol import Array, Dependent
+from analytic.distributions.protocol import Array
+from pp_bayeslin.validation.parts import sample_columns
 from pp_bayeslin.validation.statistics.autocorrelation import autocorrelation_time
 from pp_bayeslin.validation.statistics.chains import Mixing
 from pp_bayeslin.validation.statistics.scores import Scores
@@ -63,7 +64,8 @@ def _nearly_mean_field(scores: Scores, run: Mixing) -> bool:
     exact, z = scores.part.distribution, scores.every[0].values[:500]
     if len(z) < 2 or (z.std(axis=(1, 2)) == 0).any():
         return False
-    reference = exact.normal_scores(exact.sample(_REFERENCE, seed=0))[:, scores.free][:, : len(z)]
+    ranks = sample_columns(exact, _REFERENCE, np.flatnonzero(scores.free)[: len(z)]).argsort(axis=0).argsort(axis=0)
+    reference = special.ndtri((ranks + 0.5) / _REFERENCE)
     seen, due = _correlations(z.reshape(len(z), -1)), _correlations(reference.T)
     noise = 1 / run.ess
     uncorrelated = np.mean(seen**2) < noise * (1 + 12 / math.sqrt(len(seen)))
@@ -78,7 +80,7 @@ def _correlations(rows: Array) -> Array:
 def missing_jacobian(scores: Scores, run: Mixing) -> str | None:
     """The scales, if any, by which the draws must be weighted to match: the Jacobian of log σ is σ."""
     scales, u = scores.positive_scales, scores.white.values[: len(scores.scales) + 5]
-    if isinstance(scores.part.distribution, Dependent):
+    if scores.dependent:
         u = np.concatenate([scores.marginal.values[np.isin(scores.tested, scales)], u[:5]])
     if not scales or not len(u) or run.ess < 30:
         return None
@@ -98,27 +100,14 @@ def missing_jacobian(scores: Scores, run: Mixing) -> str | None:
     return None
 
 
-def funnel_neck(scores: Scores, run: Mixing) -> str | None:
-    """A scale whose lower tail is missing while its upper half has the right shape, in words."""
-    for i in scores.positive_scales if scores.part.weights is None else ():
-        name = scores.part.names[i]
-        z = scores.every[0].values[scores.every[0].labels.index(name)]
-        upper, low = z[z > 0], float(np.mean(z < special.ndtri(0.02)))
-        if len(upper) and low < 0.005 and 0.02 * run.size > 2 * run.slowest:
-            error = 0.6 * math.sqrt(run.slowest / len(upper))
-            if abs(upper.mean() - math.sqrt(2 / math.pi)) < 4 * error:
-                return f"{low:.2%} of the draws of {name} lie in its lowest 2%."
-    return None
-
-
 def missed_mode(scores: Scores) -> str | None:
     """A scale whose exact density has a valley, with almost no draws on one side of it, in words."""
     levels = np.linspace(0.005, 0.995, 199)
     for i in scores.positive_scales:
-        name, owner = scores.part.names[i], scores.part.owners[i]
-        if owner not in (hyper := getattr(scores.part.exact, "hyper", {})) or scores.part.owners.count(owner) > 1:
+        name, ours = scores.part.names[i], scores.part.distribution.names[i]
+        if ours not in (hyper := getattr(scores.part.exact, "hyper", {})):
             continue
-        quantiles = hyper[owner].quantile(levels)
+        quantiles = hyper[ours].quantile(levels)
         spacing = np.diff(np.log(quantiles))  # wide where the density is low
         depth = spacing / np.maximum(np.minimum.accumulate(spacing), np.minimum.accumulate(spacing[::-1])[::-1])
         if depth[valley := int(depth.argmax())] > 3:

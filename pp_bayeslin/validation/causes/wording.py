@@ -36,7 +36,7 @@ def worst_direction(scores: Scores) -> str:
     # The direction is written as the combination of standardised coordinates that comes closest to it.
     exact = scores.part.distribution
     points = exact.sample(4 * len(scores.free) + 200, seed=0)
-    target = exact.whiten(points)[:, scores.every[1].blur <= SWAMPED] @ direction
+    target = scores.whiten(points)[:, scores.every[1].blur <= SWAMPED] @ direction
     loads = np.linalg.lstsq(exact.normal_scores(points), target, rcond=1e-9)[0]
     loads /= max(np.linalg.norm(loads), 1e-300)
     largest = np.argsort(-np.abs(loads))

@@ -170,7 +170,7 @@ def _assess(parts: Sequence[Scores], ensemble: bool) -> Mixing:
     first = parts[0].part
     chains, length = first.by_chain(first.draws[..., 0]).shape
     found = [
-        find_repeats(scores.part.draws[..., scores.free], first.lengths)
+        find_repeats(scores.part.draws[..., _few(np.flatnonzero(scores.free))], first.lengths)
         for scores in parts
         if scores.free.any() and not scores.unseen["rounding"]
     ]
@@ -208,8 +208,14 @@ def _assess(parts: Sequence[Scores], ensemble: bool) -> Mixing:
     faint = remembered > 4 * longest
     window = max(math.ceil(1.5 * longest), remembered * (1 if not faint else 2 if interacting else 4))
     run = replace(run, slowest=slowest, window=max([window, *(r.reach for r in found)]), rhat=rhat)
-    stuck = {c for s in parts for c in _stuck(s.part.draws[..., s.tested], first.lengths, patient=run.chains >= MANY)}
+    watched = (scores.part.draws[..., scores.tested[scores.marginal.notable]] for scores in parts)
+    stuck = {chain for x in watched for chain in _stuck(x, first.lengths, patient=run.chains >= MANY)}
     return replace(run, stuck=tuple(sorted(stuck)), coupled=coupled, ensemble=ensemble, interacting=interacting)
+
+
+def _few(columns: Indices) -> Indices:
+    """Enough coordinates to tell one state from another."""
+    return columns[:: max(len(columns) // 8, 1)]
 
 
 def _pilots(z: Array, run: Mixing) -> Array:
@@ -225,9 +231,9 @@ def _pooled_time(series: Array, window: int = 0) -> Array:
 
 
 def blocks(columns: Columns) -> Iterator[Columns]:
-    """A few columns at a time, so that working memory is a small multiple of one block."""
+    """The notable columns, a few at a time, so that working memory is a small multiple of one block."""
     step = max((1 << 16) // math.prod(columns.values.shape[1:]), 1)
-    return (columns[start : start + step] for start in range(0, len(columns), step))
+    return (columns[columns.notable[start : start + step]] for start in range(0, len(columns.notable), step))
 
 
 def _slowest_direction(u: Array) -> Array | None:

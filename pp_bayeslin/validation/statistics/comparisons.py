@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
-from analytic.distributions.protocol import Array, Dependent
+from analytic.distributions.protocol import Array
 from pp_bayeslin.validation.statistics.chains import MANY, Mixing, blocks
 from pp_bayeslin.validation.statistics.scores import MEAN_MAGNITUDE, SD_MAGNITUDE, Columns, Scores
 
@@ -52,21 +52,25 @@ class Comparisons:
 
 def compare(scores: Scores, run: Mixing) -> Iterator[Comparisons]:
     """Every comparison of one part's averages."""
-    for block in blocks(scores.marginal):
-        yield from _standard_normal(block, run, scores.cdf_error, marginal=True)
-    for block in blocks(scores.dependence):
-        yield from _standard_normal(block, run, scores.cdf_error)
-    dependent = isinstance(scores.part.distribution, Dependent)
+    yield from _by_block(scores.marginal, run, scores.cdf_error, marginal=True)
+    yield from _by_block(scores.dependence, run, scores.cdf_error)
+    dependent = scores.dependent
     if len(scores.white) > 1 or len(scores.marginal) > 1:
-        for columns in (scores.white, scores.axes()):
-            for block in blocks(columns) if columns else ():
-                yield from _standard_normal(block, run, 0.0 if dependent else scores.cdf_error)
+        for columns in filter(None, (scores.white, scores.axes())):
+            yield from _by_block(columns, run, 0.0 if dependent else scores.cdf_error)
     if len(scores.white) > 1:
         yield from _standard_normal(scores.radius, run, 0.0 if dependent else scores.cdf_error, family="overall")
         yield from _products(scores, run)
         yield from _learned(scores, run)
     if len(scores.white) > (0 if dependent else 2):
         yield from _funnels(scores, run, dependent)
+
+
+def _by_block(columns: Columns, run: Mixing, cdf_error: float, *, marginal: bool = False) -> Iterator[Comparisons]:
+    """The notable columns are compared, and all are counted."""
+    for block in blocks(columns):
+        tried = math.ceil(len(block) * len(columns) / len(columns.notable))
+        yield from (replace(c, tried=tried) for c in _standard_normal(block, run, cdf_error, marginal=marginal))
 
 
 def _p_value(gap: Array, error: Array, blur: Array, run: Mixing) -> Array:
@@ -160,7 +164,7 @@ def _funnels(scores: Scores, run: Mixing, dependent: bool) -> Iterator[Compariso
     """A scale governs the spread of every weight at once. It is whitened first, or else not at all."""
     white = scores.white
     leaders = scores.marginal[np.isin(scores.tested, scores.scales)] if dependent else white[:3]
-    others = np.abs(white.values).sum(axis=0) - (0 if dependent else np.abs(leaders.values))
+    others = sum(map(np.abs, white.values)) - (0 if dependent else np.abs(leaders.values))
     count = len(white) - (not dependent)
     if len(leaders):
         series = leaders.values * (others - count * MEAN_MAGNITUDE) / (SD_MAGNITUDE * math.sqrt(count))

@@ -49,6 +49,7 @@ class Evidence:
             for c in (*compare(part, run), *extremes(part, run))
         ]
         self._moments = [(c.family, c.moments, runs[i]) for i, c in made if c.moments]
+        self._estimates = sum(c.tried for _, c in made if c.moments)
         self._counts: Counter[str] = Counter()
         for _, c in made:
             self._counts[c.family] += max(c.tried, len(c.p))
@@ -84,10 +85,9 @@ class Evidence:
 
     def largest_errors(self, alpha: float) -> tuple[tuple[float, float], tuple[float, float]]:
         """Intervals for the largest error in a mean and in an sd. Both hold at once, with probability 1 − alpha."""
-        count = sum(len(moments.estimate) for _, moments, _ in self._moments)
         bounds = {"mean": (0.0, 0.0), "sd": (0.0, 0.0)}
         for family, moments, run in self._moments:
-            margin = -special.stdtrit(run.dof, alpha / count / 2) * moments.error
+            margin = -special.stdtrit(run.dof, alpha / self._estimates / 2) * moments.error
             low, high = moments.estimate - margin, moments.estimate + margin
             if family == "sd":
                 low, high = (np.sqrt(np.maximum(variance, 0)) - 1 for variance in (low, high))

@@ -28,7 +28,8 @@ def extremes(scores: Scores, run: Mixing) -> Iterator[Comparisons]:
     chances = run.size / (1.0 if run.weights is None else NEGLIGIBLE)
     for columns in scores.every:
         if len(columns):
-            farthest = np.abs(columns.values).max(axis=(1, 2), where=part.counted, initial=0)
+            low, high = (end(columns.values, axis=(1, 2), where=part.counted, initial=0) for end in (np.min, np.max))
+            farthest = np.maximum(high, -low)
             p = 2 * chances * special.ndtr(-(farthest - 6 * columns.leeway) / (1 + columns.leeway))  # the union bound
             sentence = "a draw of {} lies at least {:.3g} sd from the exact centre"
             yield Comparisons("extreme", p, columns.labels, farthest, sentence)
@@ -53,7 +54,8 @@ def extremes(scores: Scores, run: Mixing) -> Iterator[Comparisons]:
             variance = min(run.window / count, 1) / (run.chains if apart else 1)
             gap = (blur - start) / math.sqrt(variance)
             p = special.ndtr(gap) if count == 1 else special.stdtr(run.dof, gap)
-            sentence = f"the first {count} draws of {{}} are on average {{:.3g}} sd farther out than typical draws"
+            first = "the chains' first" if count == 1 else f"the first {count}"
+            sentence = f"{first} draws of {{}} are on average {{:.3g}} sd farther out than typical draws"
             yield Comparisons("start", p, title, start, sentence)
 
 

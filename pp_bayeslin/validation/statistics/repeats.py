@@ -22,7 +22,7 @@ class Repeats:
 
 def find_repeats(x: Array, lengths: Indices) -> Repeats:
     """`x` has shape (chain, draw, d), and its draws, taken in order, make up chains of those lengths."""
-    rows = x.reshape(-1, x.shape[2])[:, :: max(x.shape[2] // 8, 1)]
+    rows = x.reshape(-1, x.shape[2])
     state, chain = _numbered(rows), np.repeat(np.arange(len(lengths)), lengths)
     if state.max() + 1 == len(state):
         return Repeats()

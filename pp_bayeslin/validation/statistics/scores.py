@@ -9,8 +9,10 @@ import numpy as np
 from scipy import special
 
 from analytic import Normal
+from analytic.arrays import Indices, batches
 from analytic.distributions.protocol import Array, Dependent
 from pp_bayeslin.validation.parts import Part
+from pp_bayeslin.validation.statistics.screening import notable
 from pp_bayeslin.validation.statistics.weights import average
 
 #: A direction that rounding or the engine's error can move by more than this many sds is not tested.
@@ -39,17 +41,23 @@ class Columns:
     blur: Array
     labels: list[str]
     bias: Array
+    weights: Array | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, which: slice | np.ndarray) -> "Columns":
         labels = np.array(self.labels, dtype=object)[which].tolist()
-        return Columns(self.values[which], self.blur[which], labels, self.bias[which])
+        return Columns(self.values[which], self.blur[which], labels, self.bias[which], self.weights)
 
     @property
     def leeway(self) -> Array:
         return self.blur + self.bias
+
+    @cached_property
+    def notable(self) -> Indices:
+        """The columns that get standard errors of their own: all, unless there are very many."""
+        return notable(self.values, self.weights)
 
     def visible(self) -> "Columns":
         return self if (self.blur <= SWAMPED).all() else self[self.blur <= SWAMPED]
@@ -64,6 +72,8 @@ class Scores:
         The columns that can be tested; `every` also has those that are swamped.
     free, tested
         Which coordinates vary, and which have a column in `marginal`.
+    dependent
+        Whether the unknowns are too many to whiten, so that `white` holds only the Gaussian vector given them.
     cdf_error
         How far the exact answer's own CDFs may be off.
     stray
@@ -75,8 +85,9 @@ class Scores:
     def __init__(self, part: Part, resolution: float, bias: float = 0.0) -> None:
         self.part = part
         exact, x = part.distribution, part.draws
-        gaussian, dependent = isinstance(exact, Normal), isinstance(exact, Dependent)
-        self._probes = exact.sample(_PROBES, seed=0)
+        gaussian, self._probes = isinstance(exact, Normal), exact.sample(_PROBES, seed=0)
+        together = list(exact.dependence_scores(self._probes)) if isinstance(exact, Dependent) else []
+        self.dependent = dependent = bool(together)
         self.free = free = exact.sd > 0 if gaussian else np.ptp(self._probes, axis=0) > 0
         width = exact.sd if gaussian else self._probes.std(axis=0) * free
         error = 10.0**-exact.digits
@@ -98,9 +109,9 @@ class Scores:
         self.unseen = {"rounding": 0, "engine_accuracy": 0}
         names = [name for name, keep in zip(part.names, free, strict=True) if keep]
         for transform, labels in (
-            (lambda x: exact.normal_scores(x)[..., free], names),
-            (exact.whiten, None),
-            (self._dependence, list(exact.dependence_scores(self._probes)) if isinstance(exact, Dependent) else []),
+            (lambda x: exact.normal_scores(x)[..., slice(None) if free.all() else free], names),
+            (self.whiten, None),
+            (self._dependence, together),
         ):
             # Given each draw's own scales, the Gaussian block is whitened with no integral.
             integrated = labels is not None or not dependent
@@ -115,8 +126,8 @@ class Scores:
             excused = np.full(len(blur), bias)
             if bias and self.every:
                 excused += self._passed_on(transform, bias * signs[0] * width, width)
-            labels = labels or [f"whitened direction {i + 1} of {self.title}" for i in range(len(blur))]
-            self.every.append(Columns(_series(transform, x, cap if integrated else _FARTHEST), blur, labels, excused))
+            series = _series(transform, x, cap if integrated else _FARTHEST)
+            self.every.append(Columns(series, blur, labels or self._whitened(len(blur)), excused, part.weights))
         self.marginal, self.white, self.dependence = (columns.visible() for columns in self.every)
         self.tested = np.flatnonzero(free)[self.every[0].blur <= SWAMPED]
         self.stray = self._stray(rounding + engine + noise, resolution + error)
@@ -125,13 +136,22 @@ class Scores:
     def title(self) -> str:
         return self.part.title
 
+    def whiten(self, x: Array) -> Array:
+        """Of many unknowns only the first is whitened. It is left out, since the other unknowns depend on it."""
+        return self.part.distribution.whiten(x)[..., int(self.dependent) :]
+
+    def _whitened(self, count: int) -> list[str]:
+        title, own = self.title, getattr(self.part.distribution, "whitened", ())
+        return list(own[int(self.dependent) :]) or [f"whitened direction {i + 1} of {title}" for i in range(count)]
+
     @cached_property
     def scales(self) -> list[int]:
         """The coordinates that are unknown scales, or other numbers that the answer was integrated over."""
         if isinstance(self.part.distribution, Normal):
             return []
         unknown = {*getattr(self.part.exact, "hyper", ()), "noise_sd", "noise_var"}
-        return [i for i, owner in enumerate(self.part.owners) if owner in unknown and self.free[i]]
+        named = enumerate(zip(self.part.owners, self.part.distribution.names, strict=True))
+        return [i for i, names in named if not unknown.isdisjoint(names) and self.free[i]]
 
     @cached_property
     def positive_scales(self) -> list[int]:
@@ -143,6 +163,7 @@ class Scores:
         z = self.every[0]
         if isinstance(self.part.distribution, Normal) or not len(z):
             return None
+        z = z[z.notable]
         share = average((np.abs(z.values) >= min(6, self._cap)).astype(float), self.part.weights)
         return z.labels[share.argmax()] if share.max() > 0.05 else None
 
@@ -161,7 +182,7 @@ class Scores:
 
     def _dependence(self, x: Array) -> Array:
         exact = self.part.distribution
-        found = list(exact.dependence_scores(x).values()) if isinstance(exact, Dependent) else []
+        found = list(exact.dependence_scores(x).values()) if self.dependent and isinstance(exact, Dependent) else []
         return np.stack(found, axis=-1) if found else np.empty((*x.shape[:-1], 0))
 
     def _passed_on(self, transform: Callable[[Array], Array], largest: Array, width: Array) -> Array:
@@ -187,7 +208,9 @@ class Scores:
         exact, x = self.part.distribution, self.part.draws
         explained = np.nan_to_num(exact.off_support(self._probes + 10 * step), posinf=0.0).max(axis=0)
         with np.errstate(all="ignore"):
-            stray = exact.off_support(x[self.part.counted]).max(axis=0)
+            rows, counted = x.reshape(self.part.size, -1), np.flatnonzero(self.part.counted)
+            some = batches(len(counted), rows.shape[1])
+            stray = np.max([exact.off_support(rows[counted[batch]]).max(axis=0) for batch in some], axis=0)
         allowed = 1e-6 + explained + 10 * relative_error
         return np.where(stray > allowed, stray, 0.0)
 
