@@ -73,6 +73,7 @@ class Search:
         spans = np.array([np.ptp(values) or abs(values[0]) or 1.0 for values in self._guesses])
         self._unit = np.where(self._real, spans, 1.0)
         self.reach = np.where(self._real, 1e15 * spans, REACH)
+        self._ends = self._first - self.reach, self._first + self.reach
         axes = [self._scan(i, min(len(unknowns), 3)) for i in range(len(unknowns))]
         self._shape: list[int] | None = [len(axis) for axis in axes]
         if len(axes) <= 3 and np.prod(self._shape) <= budget:
@@ -146,11 +147,17 @@ class Search:
         # No feature of a density of log θ is wider than about 1, even where its peak is flat.
         widest = np.where(self._real, 1e3 * self._unit, 1.0)
         root, height, blocked = np.diag(0.1 * self._unit), float(f(at[None])[0]), 0
+        top, stalled = max((mode.height for mode in known), default=-np.inf), 0
         for _ in range(150):
-            if not np.isfinite(height) or any(m.distance(at) < 1.5 and height < m.height + 1 for m in known):
+            if (
+                not np.isfinite(height)
+                or stalled > 5
+                or any(m.distance(at) < 1.5 and height < m.height + 1 for m in known)
+            ):
                 return None
-            step = max(0.2, 1e-4 * abs(height) ** 0.5)  # the differences must stand clear of rounding
-            trials = at + step * np.vstack([moves, -moves]) @ root.T
+            # The differences must stand clear of rounding, but not reach across a feature.
+            step = max(0.2, min(1e-4 * abs(height) ** 0.5, 0.5 / np.abs(root.T / widest).max()))
+            trials = np.clip(at + step * np.vstack([moves, -moves]) @ root.T, *self._ends)
             heights, settled = f(trials), False
             if np.isfinite(heights).all():
                 ahead, behind = heights.reshape(2, -1)
@@ -160,12 +167,13 @@ class Search:
                 values, vectors = np.linalg.eigh(curvature + (root.T / widest**2) @ root)
                 factors = np.clip(np.abs(values), 1 / 25, 1e6) ** -0.5
                 newton = root @ vectors @ (factors**2 * ((ahead - behind)[:size] / (2 * step) @ vectors))
-                further = np.clip(at + _STRIDES[:, None] * newton, self._first - self.reach, self._first + self.reach)
+                further = np.clip(at + _STRIDES[:, None] * newton, *self._ends)
                 trials, heights = np.vstack([trials, further]), np.append(heights, f(further))
                 root, settled = root @ vectors * factors, bool((np.abs(np.log(factors)) < 0.3).all())
             else:
                 root, blocked = root / 4, blocked + 1
             gain = heights.max() - height
+            stalled = stalled + 1 if top - height > 100 and gain < 1e-2 * (top - height) else 0  # far below, for good
             if gain > 0:
                 at, height = trials[heights.argmax()], float(heights.max())
             if (settled and gain < 1e-3 + 1e-13 * abs(height)) or blocked > 12 or self._at_reach(at):

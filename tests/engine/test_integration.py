@@ -104,3 +104,15 @@ def test_a_heavy_tail_is_measured():
 def test_mass_against_an_edge_is_refused():
     with pytest.raises(an.InputError, match="still rising at x0 = 1"):
         integrate(Known([REAL], lambda theta: np.where(theta[:, 0] < 1, theta[:, 0], -np.inf), [np.array([0.0, -3])]))
+
+
+def test_a_climb_from_a_vast_depth_stays_within_reach():
+    """Far from the mode of many rows, the log density is so large that its rounding hides its curvature."""
+    rows = 1e7
+
+    def logpdf(theta):
+        lost = (theta[:, 0] < 1e-9) | (theta[:, 1] > 1e3 * theta[:, 0])
+        return np.where(lost, -np.inf, -rows * (np.log(theta) + 0.5 / theta**2 - 0.5).sum(1))
+
+    scale = Marginal(integrate(Known([(0, np.inf)] * 2, logpdf, [np.array([30.0]), np.array([1e-7])])), 0)
+    assert [scale.mean, scale.sd] == pytest.approx([1, (2 * rows) ** -0.5], rel=1e-5)
