@@ -4,6 +4,7 @@ X is n × D, a row per observation: the transpose of the book's. This package im
 """
 
 from analytic.comparison import compare
+from analytic.distributions.correlations import LKJ
 from analytic.distributions.normal import Normal
 from analytic.distributions.scales import (
     Exponential,
@@ -19,6 +20,7 @@ from analytic.distributions.scales import (
 )
 from analytic.errors import AccuracyWarning, InputError
 from analytic.models.features import Concatenate, FeatureMap, Fourier, GaussianBumps, Identity, Polynomial
+from analytic.models.groups import Group
 from analytic.models.kernels import (
     Constant,
     Linear,
@@ -35,9 +37,9 @@ from analytic.models.priors import Flat, GPrior, NormalInverseGamma, ReferencePr
 from analytic.models.process import GaussianProcess
 
 __all__ = [
-    "AccuracyWarning", "Concatenate", "Constant", "Exponential", "FeatureMap", "Flat", "Fourier", "GPrior", "Gamma",
-    "GaussianBumps", "GaussianProcess", "HalfCauchy", "HalfFlat", "HalfNormal", "HalfStudentT", "Identity",
-    "InputError", "InverseGamma", "Jeffreys", "Linear", "LinearModel", "LogNormal", "Matern12", "Matern32", "Matern52",
-    "Normal", "NormalInverseGamma", "Periodic", "Polynomial", "PolynomialKernel", "RationalQuadratic",
+    "LKJ", "AccuracyWarning", "Concatenate", "Constant", "Exponential", "FeatureMap", "Flat", "Fourier", "GPrior",
+    "Gamma", "GaussianBumps", "GaussianProcess", "Group", "HalfCauchy", "HalfFlat", "HalfNormal", "HalfStudentT",
+    "Identity", "InputError", "InverseGamma", "Jeffreys", "Linear", "LinearModel", "LogNormal", "Matern12", "Matern32",
+    "Matern52", "Normal", "NormalInverseGamma", "Periodic", "Polynomial", "PolynomialKernel", "RationalQuadratic",
     "ReferencePrior", "SquaredExponential", "Uniform", "compare",
 ]  # fmt: skip

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from analytic.arrays import Array, Seed, finite, generator, positive, probabilities
+from analytic.arrays import Array, Mask, Seed, finite, generator, positive, probabilities
 from analytic.errors import InputError
 
 
@@ -44,9 +44,11 @@ class ScalePrior(ABC):
     def logpdf(self, x: ArrayLike) -> Array:
         """The log density."""
         x = np.asarray(x, dtype=float)
-        inside = (x >= self.support[0]) & (x <= self.support[1]) & (x > 0)
         with np.errstate(all="ignore"):
-            return np.where(inside, self._logpdf(x), -np.inf)[()]
+            return np.where(self._inside(x), self._logpdf(x), -np.inf)[()]
+
+    def _inside(self, x: Array) -> Mask:
+        return (x >= self.support[0]) & (x <= self.support[1]) & (x > 0)
 
     def sample(self, size: int | tuple[int, ...] = (), *, seed: Seed = None) -> Array:
         """Independent draws."""

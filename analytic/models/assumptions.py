@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Self
 
@@ -11,14 +11,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic import book
-from analytic.arrays import Array, Seed, Table, frozen, generator
-from analytic.distributions.normal import Normal
+from analytic.arrays import Array, Seed, Table, finite, frozen, generator, require_memory, sample_shape
+from analytic.distributions.normal import Computed, Moments, Normal
+from analytic.distributions.scales import ScalePrior
+from analytic.distributions.spread import RootSpread
 from analytic.errors import InputError
 from analytic.labels import points
 from analytic.models.base import Model, Simulation, read_rows
 from analytic.models.features import Design, FeatureMap, feature_map
+from analytic.models.groups import Group, read_groups
+from analytic.models.multilevel import Multilevel
 from analytic.models.noise import Given, Noise
 from analytic.models.priors import Conjugate, Flat, GPrior, NormalInverseGamma, Prior
+from analytic.precision.wide import rounded
 from analytic.solvers.prior import WeightPrior
 from analytic.solvers.summary import STREAM_WORDS, Summary, summarise
 from analytic.solvers.weight_space import solve_summary_or_refuse
@@ -26,7 +31,9 @@ from analytic.solvers.weight_space import solve_summary_or_refuse
 
 class LinearAssumptions(Model):
     prior: Prior
+    #: With group terms, it gives their columns too, and brings them to any model that it is passed to.
     features: FeatureMap
+    groups: tuple[Group, ...]
 
     def __init__(
         self,
@@ -36,6 +43,7 @@ class LinearAssumptions(Model):
         noise_var: Given = None,
         noise_cov: ArrayLike | None = None,
         features: FeatureMap | Callable[[Table], ArrayLike] | None = None,
+        groups: Group | Iterable[Group] = (),
     ) -> None:
         if not isinstance(prior, Normal | Flat | Conjugate):
             raise InputError(f"prior must be a prior on the weights, such as Normal(0, sd=1) or Flat(), not {prior!r}")
@@ -43,10 +51,24 @@ class LinearAssumptions(Model):
             if any(given is not None for given in (noise_sd, noise_var, noise_cov)):
                 raise InputError(f"{type(prior).__name__} includes the noise, so leave out noise_sd and its like")
             noise_var = prior.variance_prior
-        in_prior = prior._unknown_sd if isinstance(prior, Normal) else {}
-        super().__init__(Noise.read(noise_sd, noise_var, noise_cov), (("prior_sd", scale) for scale in in_prior))
-        self._set(prior=prior, features=feature_map(features))
+        features, groups = feature_map(features), read_groups(groups)
+        if isinstance(features, Multilevel):
+            features, groups = features.population, read_groups([*features.groups, *groups])
+        self._set(prior=prior, features=Multilevel(features, groups) if groups else features, groups=groups)
+        self._set(correlations=tuple(group.cor for group in groups if group.cor and group.cor.prior))
+        super().__init__(Noise.read(noise_sd, noise_var, noise_cov), self._prior_scales())
+        if groups and isinstance(prior, Conjugate):
+            raise InputError(f"{type(prior).__name__} cannot go with group terms; use Normal or Flat, and noise_sd=")
+        if len(self._unknowns) == 3 and any(matrix.size == 3 for matrix in self.correlations):
+            raise InputError(
+                "the correlations of three terms cannot be the only unknowns; give the noise or an sd a prior too"
+            )
         self._resolved: dict[tuple[str, ...], WeightPrior] = {}
+
+    def _prior_scales(self) -> Iterator[tuple[str, ScalePrior]]:
+        yield from (("prior_sd", scale) for scale in (self.prior._unknown_sd if isinstance(self.prior, Normal) else ()))
+        for group in self.groups:
+            yield from group.unknown_places()
 
     def design(self, X: Table) -> Array:
         """Φ, with a row per observation and a column per weight."""
@@ -60,20 +82,39 @@ class LinearAssumptions(Model):
         residuals = self.noise.whiten(targets[:, None] - design.matrix() @ weights.reshape(-1, design.size).T, 1)
         return book.log_likelihood(residuals, self.noise.log_scale(len(design))).reshape(weights.shape[:-1])[()]
 
-    def simulate(self, X: Table, *, seed: Seed = None) -> Simulation:
-        """Draw any unknown scales and the weights from their priors, and then y at these inputs."""
-        rng, design = generator(seed), Design(self.features, X)
+    def prior_f(self, X: Table) -> Normal:
+        """The prior of the function values at X. Its ``sample`` draws functions."""
+        design, prior = Design(self.features, X), self._proper_prior(X)
+        if prior.unknown or prior.times_noise or self.correlations:
+            raise InputError(
+                f"prior_f needs known prior scales; fix {', '.join(self._unknowns)} with model.given(...), or draw "
+                "functions with model.simulate(X, size=...).f"
+            )
+        phi = design.matrix()
+        root = rounded(book.psi(phi, prior.L(1)))
+        return Computed(Moments(phi @ prior.mean, RootSpread(root)), variables={"f": (len(design),)})
+
+    def simulate(self, X: Table, *, seed: Seed = None, size: int | tuple[int, ...] = ()) -> Simulation:
+        """Draw any unknown scales and the weights from their priors, and then y at these inputs.
+
+        With a `size`, there are that many independent data sets, along the leading axes.
+        """
+        rng, design, shape = generator(seed), Design(self.features, X), sample_shape(size)
         self.noise.require_fits(design.inputs)
-        values = self._values(scales := self._draw_scales(rng))
-        noise, prior = self.noise.given(values), self.weight_prior(X)
-        weights = prior.given(values).normal
-        if weights is None:
+        require_memory((*shape, len(design) + design.size), 4, "These data sets", "Ask for fewer at a time.")
+        scales, prior, noise = self._draw_scales(rng, shape), self._proper_prior(X), self.noise
+        values = {self._unknowns[name]: finite(x, f"the draw of {name}").reshape(-1, 1) for name, x in scales.items()}
+        count, sd = math.prod(shape), noise.sd_given(values[noise.prior]) if noise.prior else 1.0
+        w = prior.mean + prior.draw(values, count, rng) * (sd if prior.times_noise else 1.0)
+        f = ((design.matrix() if (sparse := design.sparse(0.01)) is None else sparse) @ w.T).T
+        y = f + (sd * rng.standard_normal(f.shape) if noise.prior else noise.draw(len(design), rng, (count,)))
+        w, f, y = (frozen(x.reshape(*shape, x.shape[1])) for x in (w, f, y))
+        return Simulation(w, f, y, scales)
+
+    def _proper_prior(self, X: Table) -> WeightPrior:
+        if not (prior := self.weight_prior(X)).proper:
             raise InputError("prior is flat, so nothing can be simulated from it")
-        w = weights.sample((), seed=rng)
-        if prior.times_noise:
-            w = prior.mean + (w - prior.mean) * np.asarray(noise.sd)
-        f = (design.matrix() if (sparse := design.sparse(0.01)) is None else sparse) @ w
-        return Simulation(frozen(w), frozen(f), frozen(f + noise.draw(len(f), rng)), scales)
+        return prior
 
     def given(self, **scales: float) -> Self:
         """The model with every unknown scale fixed at a value, such as ``given(noise_sd=0.5)``."""
@@ -83,7 +124,8 @@ class LinearAssumptions(Model):
             raise InputError("a GPrior depends on the design, so it cannot be turned into a Normal before the fit")
         if isinstance(prior, Normal) and (prior._unknown_sd or isinstance(self.prior, Conjugate)):
             prior = prior._given(values, (isinstance(self.prior, Conjugate) and noise.constant_sd) or 1.0)
-        return type(self)(prior, features=self.features, noise_sd=noise)
+        features = self.features.given(values) if isinstance(self.features, Multilevel) else self.features
+        return type(self)(prior, features=features, noise_sd=noise)
 
     def weight_prior(self, X: Table) -> WeightPrior:
         """The prior spelled out for each weight that these inputs give, as twins need it."""
@@ -109,7 +151,8 @@ class LinearAssumptions(Model):
 
     def _prior_of(self, names: tuple[str, ...]) -> WeightPrior:
         if names not in self._resolved:
-            prior = WeightPrior.of(self._base_prior(), names)
+            resolve = self.features.weight_prior if isinstance(self.features, Multilevel) else WeightPrior.of
+            prior = resolve(self._base_prior(), names)
             self._resolved[names] = replace(prior, times_noise=isinstance(self.prior, Conjugate))
         return self._resolved[names]
 
@@ -124,9 +167,11 @@ class LinearAssumptions(Model):
 
     def __repr__(self) -> str:
         noise = "" if isinstance(self.prior, Conjugate) else f", {self.noise!r}"
-        return f"LinearModel(prior={self.prior!r}{noise}, features={self.features!r})"
+        features = self.features.population if isinstance(self.features, Multilevel) else self.features
+        groups = f", groups={list(self.groups)}" * bool(self.groups)
+        return f"LinearModel(prior={self.prior!r}{noise}, features={features!r}{groups})"
 
 
 def has_unknown_sd(model: LinearAssumptions) -> bool:
     """Whether an unknown scale is the prior sd of some weights, which makes a funnel."""
-    return isinstance(model.prior, Normal) and bool(model.prior._unknown_sd)
+    return any(model._prior_scales())

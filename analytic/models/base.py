@@ -4,12 +4,14 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.arrays import Array, Table, finite
+from analytic.arrays import Array, Table, finite, frozen
 from analytic.distributions.base import Immutable
+from analytic.distributions.correlations import Correlation, CorrelationMatrix
 from analytic.distributions.scales import ScalePrior
 from analytic.errors import InputError
 from analytic.latent import MOST_UNKNOWNS
@@ -17,10 +19,13 @@ from analytic.models.inputs import Inputs, Layout, read_targets
 from analytic.models.noise import Noise
 
 _RESERVED = ("w", "f", "y", "f_new", "y_new", "noise_sd", "noise_var")
+_FEWER_CORRELATIONS = " Each correlation counts as one, and uncorrelated group terms, as in (x || g), have none."
 
 
 class Model(Immutable, ABC):
     noise: Noise
+    #: The unknown correlation matrices, whose entries are among the `unknowns` but are not independent.
+    correlations: tuple[CorrelationMatrix, ...] = ()
 
     def __init__(self, noise: Noise, places: Iterable[tuple[str, ScalePrior]]) -> None:
         """Name each distinct prior after its first place, the noise first; a second `amplitude` is `amplitude_2`."""
@@ -39,7 +44,7 @@ class Model(Immutable, ABC):
                 raise InputError(
                     f"the model has more than {MOST_UNKNOWNS} unknown scales ({', '.join(unknowns)}), but at most "
                     f"{MOST_UNKNOWNS} can be integrated out. Fix some, or use one prior object in several places to "
-                    "make them one unknown."
+                    "make them one unknown." + _FEWER_CORRELATIONS * bool(self.correlations)
                 )
 
     @property
@@ -57,8 +62,12 @@ class Model(Immutable, ABC):
             raise InputError(f"give a value for each of the model's unknowns, {[*self._unknowns]}; got {[*scales]}")
         return {self._unknowns[name]: float(finite(value, name, 0)) for name, value in scales.items()}
 
-    def _draw_scales(self, rng: np.random.Generator) -> dict[str, float]:
-        return {name: float(prior.sample(seed=rng)) for name, prior in self._unknowns.items()}
+    def _draw_scales(self, rng: np.random.Generator, shape: tuple[int, ...] = ()) -> dict[str, Any]:
+        """Floats, or arrays of that shape."""
+        drawn = {p: p.sample(shape, seed=rng) for p in self._unknowns.values() if not isinstance(p, Correlation)}
+        for matrix in self.correlations:
+            drawn |= matrix.sample(shape, rng)
+        return {name: frozen(drawn[p]) if shape else float(drawn[p]) for name, p in self._unknowns.items()}
 
     def _require_known(self, what: str, *, noise_only: bool = False) -> None:
         if self.noise.prior or (self._unknowns and not noise_only):
@@ -81,9 +90,12 @@ def read_rows(model: Model, X: Table, y: ArrayLike | None) -> tuple[Inputs, Arra
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """One draw from a model's prior: the weights (None for a GP), f, y, and the unknown scales by name."""
+    """A draw from a model's prior: the weights (None for a GP), f, y, and the unknown scales by name.
+
+    If many were asked for, each of these has their `size` as its leading shape.
+    """
 
     w: Array | None
     f: Array
     y: Array
-    scales: Mapping[str, float] = field(default_factory=dict)
+    scales: Mapping[str, Any] = field(default_factory=dict)

@@ -10,7 +10,6 @@ import scipy
 
 from analytic import book
 from analytic.arrays import Array, Mask, Table
-from analytic.distributions.normal import Normal
 from analytic.distributions.scales import ScalePrior
 from analytic.distributions.spread import row_norms
 from analytic.errors import InputError
@@ -32,6 +31,8 @@ class FeatureKernel(Kernel):
     _elementwise = False
 
     def __post_init__(self) -> None:
+        if any(group.cor for group in self.model.groups):
+            raise InputError("the kernel form does not take correlated group terms; fit the LinearModel itself")
         object.__setattr__(self, "reads_tables", self.model.features.reads_tables)
 
     def psi(self, X: Table) -> Array:
@@ -46,8 +47,7 @@ class FeatureKernel(Kernel):
         return book.psi(phi, u * root_d @ u.T)
 
     def unknown_places(self) -> Iterator[tuple[str, ScalePrior]]:
-        assert isinstance(self.model.prior, Normal)
-        return (("prior_sd", scale) for scale in self.model.prior._unknown_sd)
+        return self.model._prior_scales()
 
     def given(self, values: Mapping[ScalePrior, float]) -> Kernel:
         return FeatureKernel(self.model.given(**{name: values[p] for name, p in self.model.unknowns.items()}))

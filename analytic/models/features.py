@@ -29,7 +29,7 @@ from analytic.arrays import (
 )
 from analytic.errors import InputError
 from analytic.labels import labels_of, order_of_names
-from analytic.models.inputs import Inputs, is_sparse
+from analytic.models.inputs import Inputs, Layout, is_sparse
 from analytic.precision.functions import sin_pi
 from analytic.precision.wide import Number, concatenate, rounded, widen
 
@@ -56,6 +56,10 @@ class FeatureMap(ABC):
     def names(self, columns: Sequence[str]) -> tuple[str, ...] | None:
         """A name for each feature, given the names of the input columns; None if the map has none."""
         return None
+
+    def _weight_names(self, layout: Layout, size: int) -> tuple[str, ...]:
+        names = None if isinstance(self, Identity) and layout.columns is None else self.names(layout.labels)
+        return tuple(f"w[{i}]" for i in range(size)) if names is None or len(set(names)) != size else tuple(names)
 
     def __add__(self, other: FeatureMap | Callable[[Table], ArrayLike]) -> Concatenate:
         return Concatenate(self, other)
@@ -314,12 +318,7 @@ class Design:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The weights' names; w[0], w[1], … where the features have none, or none that tell them apart."""
-        layout = self.inputs.layout
-        unnamed = isinstance(self.features, Identity) and layout.columns is None
-        names = None if unnamed else self.features.names(layout.labels)
-        if names is None or len(set(names)) != self.size:
-            return tuple(f"w[{i}]" for i in range(self.size))
-        return tuple(names)
+        return self.features._weight_names(self.inputs.layout, self.size)
 
     def unchecked(self, rows: slice, words: int) -> Number:
         phi = self._rows(rows, words)

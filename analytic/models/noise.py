@@ -144,11 +144,12 @@ class Noise:
             return np.square(np.asarray(self.sd))
         return 1 / np.square(rounded(self._inverse_root[0])).sum()
 
-    def draw(self, rows: int, rng: np.random.Generator) -> Array:
-        z = rng.standard_normal(rows)
+    def draw(self, rows: int, rng: np.random.Generator, shape: tuple[int, ...] = ()) -> Array:
+        z = rng.standard_normal((*shape, rows))
         if self.cov is None:
             return np.asarray(self.sd) * z
-        return scipy.linalg.solve_triangular(rounded(self._inverse_root[0]), z, trans="T")
+        columns = scipy.linalg.solve_triangular(rounded(self._inverse_root[0]), z.reshape(-1, rows).T, trans="T")
+        return columns.T.reshape(z.shape)
 
     def __repr__(self) -> str:
         return f"{self.name}=<{self.rows} rows>" if self.rows else f"{self.name}={self.prior or self._as_given():}"

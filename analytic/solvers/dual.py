@@ -26,7 +26,8 @@ _FEW_WEIGHTS = 200
 
 
 def suits_dual(rows: int, prior: WeightPrior) -> bool:
-    return prior.proper and not prior.unknown and prior.rank > max(rows, _FEW_WEIGHTS) and rows > 0
+    known = not prior.unknown and not prior.correlated
+    return prior.proper and known and prior.rank > max(rows, _FEW_WEIGHTS) and rows > 0
 
 
 @dataclass(frozen=True, eq=False)

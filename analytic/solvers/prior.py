@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from analytic.arrays import Array, Indices, Mask, require_memory
+from analytic.distributions.correlations import CorrelationMatrix
 from analytic.distributions.normal import Computed, Moments, Normal
 from analytic.distributions.scales import ScalePrior
 from analytic.distributions.spread import DenseFrame, DiagonalFrame, Frame, RootSpread, Spread, correlation_root
@@ -19,6 +22,16 @@ from analytic.models.priors import Flat
 from analytic.precision.diagonal import Diagonal
 from analytic.precision.factor import WideFactor, inverse_root, log_diagonal
 from analytic.precision.wide import Number, rescaled, rounded, widen
+
+#: The relative error of a covariance whose root was formed in doubles.
+_ROUNDED_ROOT = 1e-15
+
+
+class Correlated(NamedTuple):
+    """Weights that are correlated within each level of a group. `places` has a row for each term."""
+
+    places: Indices
+    matrix: CorrelationMatrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +45,7 @@ class WeightPrior:
     sd
         The marginal sds: 0 for a fixed weight, inf for a flat one, 1 in the place of an unknown.
     dense
-        L, if the weights are correlated. Otherwise L is diag(sd) without its zero columns.
+        L, if the weights are correlated. Otherwise L is diag(sd)·C without its zero columns.
     unknown
         Which weights have each unknown scale as their sd.
     times_noise
@@ -41,6 +54,8 @@ class WeightPrior:
         The sd of each weight that L leaves out, of a covariance that fades into rounding without being singular.
     precise_mean
         The mean in more digits, if it comes from an earlier fit.
+    correlated
+        C is the identity, but for the Cholesky factor of these correlations at each level of their groups.
     """
 
     mean: Array
@@ -52,9 +67,11 @@ class WeightPrior:
     times_noise: bool = False
     dropped: Array | None = None
     precise_mean: Number = None
+    correlated: tuple[Correlated, ...] = ()
 
     @staticmethod
-    def of(prior: Normal | Flat, names: Sequence[str]) -> WeightPrior:
+    def of(prior: Normal | Flat, names: Sequence[str], *, whole: bool = True) -> WeightPrior:
+        """`whole` says that the model has no other weights."""
         size = len(names)
         if isinstance(prior, Flat):
             return WeightPrior(np.zeros(size), np.full(size, np.inf))
@@ -64,7 +81,7 @@ class WeightPrior:
             return WeightPrior._from_posterior(prior, names)
         order = np.arange(size)[order_of_names(prior._labels, names, "the prior", "the weights")]
         mean, sd = (np.broadcast_to(x, size)[order] for x in (prior._given_mean, prior._given_sd))
-        if not sd.any():
+        if whole and not sd.any():
             raise InputError("the prior's sd is 0 for every weight, so there is nothing to infer")
         if prior._given_cov is not None:
             return WeightPrior._from_cov(mean, prior._given_cov[np.ix_(order, order)])
@@ -99,6 +116,48 @@ class WeightPrior:
         dropped = _dropped(cov, pivots, lower[pivots].diagonal().min()) if len(pivots) < len(cov) else None
         return WeightPrior(mean, sd, root, frame, error, dropped=dropped)
 
+    def with_correlations(self, blocks: Iterable[Correlated]) -> WeightPrior:
+        """A term whose sd is 0 drops out of its block."""
+        kept = []
+        for places, matrix in blocks:
+            if len(terms := np.flatnonzero(self.sd[places[:, 0]]).tolist()) > 1:
+                kept.append(Correlated(places[terms], matrix if len(terms) == matrix.size else matrix.among(terms)))
+        return replace(self, correlated=tuple(kept), error=max(self.error, _ROUNDED_ROOT * bool(kept)))
+
+    @property
+    def has_varying_blocks(self) -> bool:
+        """Whether correlated weights have unknown sds or correlations, which only the sparse solver can take."""
+        return any(
+            matrix.prior or any(weights[places].any() for weights in self.unknown.values())
+            for places, matrix in self.correlated
+        )
+
+    def correlate(self, u: Array, values: Mapping[ScalePrior, Array]) -> Array:
+        """Cu, along the last axis, which has an entry for every weight."""
+        mixed = u.copy()
+        for places, matrix in self.correlated:
+            for term, row in zip(places, matrix.lower(values), strict=True):
+                mixed[..., term] = sum(entry * u[..., other] for entry, other in zip(row, places, strict=False))
+        return mixed
+
+    def draw(self, values: Mapping[ScalePrior, Array], count: int, rng: np.random.Generator) -> Array:
+        """Rows of w − mean, for a proper prior, given a column of values for each unknown."""
+        z = rng.standard_normal((count, self.rank))
+        if self.dense_frame:
+            return z @ self.dense_frame.root.T
+        u = np.zeros((count, len(self.sd)))
+        u[:, self.sd > 0] = z
+        w = self.correlate(u, values) * self.sd
+        for scale, weights in self.unknown.items():
+            w[:, weights] *= values[scale]
+        return w
+
+    @cached_property
+    def _blocks_root(self) -> Array:
+        """L, for known correlations."""
+        require_memory((len(self.sd),) * 2, 6, "The prior's covariance", "Use fewer levels.")
+        return (self.correlate(np.eye(len(self.sd)), {}) * self.sd).T[:, self.sd > 0]
+
     def error_given(self, column_lengths: Array) -> float:
         """The relative error that this prior brings to a posterior, given the lengths of the columns of Φ/σ."""
         return self.error + (0.0 if self.dropped is None else 4 * float(np.square(self.dropped * column_lengths).sum()))
@@ -123,13 +182,20 @@ class WeightPrior:
 
     @cached_property
     def frame(self) -> Frame:
-        return self.dense_frame or DiagonalFrame(self.sd)
+        if not self.correlated:
+            return self.dense_frame or DiagonalFrame(self.sd)
+        root, free = self._blocks_root, self.sd > 0
+        whitener = np.zeros(root.T.shape)
+        whitener[:, free] = scipy.linalg.solve_triangular(root[free], np.eye(self.rank), lower=True)
+        return DenseFrame(root, whitener, self.rank, log_det=float(np.log(root[free].diagonal()).sum()))
 
     @property
     def normal(self) -> Normal | None:
         """The prior as a distribution; None if it is flat for any weight."""
         if not self.proper:
             return None
+        if self.correlated:
+            return Computed(Moments(self.mean, RootSpread(self._blocks_root)))
         if self.dense_frame is None:
             return Computed(Moments(self.mean, Spread(self.sd)))
         return Computed(Moments(self.mean, RootSpread(self.dense_frame.root)))
@@ -139,7 +205,8 @@ class WeightPrior:
         sd = self.sd.copy()
         for scale, weights in self.unknown.items():
             sd[weights] = values[scale]
-        return replace(self, sd=sd, unknown={})
+        blocks = [Correlated(places, matrix.given(values)) for places, matrix in self.correlated]
+        return replace(self, sd=sd, unknown={}).with_correlations(blocks)
 
     def wider(self, factor: float) -> WeightPrior:
         """The prior with every sd multiplied by a factor."""
@@ -157,18 +224,23 @@ class WeightPrior:
 
     def L(self, words: int, units: Array | None = None) -> Number:
         """L in that arithmetic; with `units`, which are powers of two, that of the weights times those."""
-        if self.dense is None:
+        if (root := self._root) is None:
             return Diagonal(self.sd if units is None else self.sd * units, self.sd > 0)
-        return widen(self.dense if units is None else rescaled(self.dense, units[:, None]), words)
+        return widen(root if units is None else rescaled(root, units[:, None]), words)
+
+    @property
+    def _root(self) -> Number:
+        return self._blocks_root if self.correlated else self.dense
 
     def spread_of(self, errors: Array) -> Array:
         """|L|ᵀe: how errors in the weights' columns reach the entries of u."""
-        return (errors * self.sd)[self.sd > 0] if self.dense is None else np.abs(rounded(self.dense)).T @ errors
+        return (errors * self.sd)[self.sd > 0] if self._root is None else np.abs(rounded(self._root)).T @ errors
 
     def same_as(self, other: WeightPrior) -> bool:
         pairs = (self.mean, other.mean), (self.sd, other.sd), (_or_empty(self.dense), _or_empty(other.dense))
         places = np.array(list(self.unknown.values())), np.array(list(other.unknown.values()))
-        return all(np.array_equal(a, b) for a, b in (*pairs, places))
+        own, theirs = ([(at.tolist(), repr(m.entries)) for at, m in prior.correlated] for prior in (self, other))
+        return own == theirs and all(np.array_equal(a, b) for a, b in (*pairs, places))
 
 
 def _dropped(cov: Array, pivots: Indices, least_pivot: float) -> Array | None:

@@ -106,6 +106,11 @@ def _as_rows(data: SparseRows) -> Rows:
 
 def _dense_solver(priors: Mapping[str, ScalePrior], prior: WeightPrior) -> type[LeastSquares]:
     """The solver for a dense design with unknown scales. One that is too large is refused before any work."""
+    if prior.has_varying_blocks:
+        raise InputError(
+            "correlated group terms with unknown scales need the rows themselves, at least one, and independent "
+            "noise: fit X and y afresh, with no noise_cov"
+        )
     if (size := len(prior.mean)) > _MOST_WIDE:
         raise InputError(
             f"the design has {size:,} weights, but unless it is sparse, scales can be integrated out for at most "

@@ -17,8 +17,10 @@ from analytic.distributions.scales import InverseGamma
 from analytic.errors import InputError
 from analytic.latent import Conjugacy
 from analytic.models.assumptions import LinearAssumptions
-from analytic.models.features import Design
+from analytic.models.features import Design, FeatureMap
 from analytic.models.inputs import Inputs
+from analytic.models.multilevel import Multilevel
+from analytic.models.observed.new_levels import NewLevels, WithNewLevels
 from analytic.models.observed.regression import Regression
 from analytic.models.priors import GPrior
 from analytic.solvers.batched.base import BatchedWeights
@@ -74,8 +76,17 @@ class ObservedLinear(Regression[L]):
         shape, scale = (prior.shape, prior.scale) if isinstance(prior, InverseGamma) else (0.0, 0.0)
         return Conjugacy(unit.log_constant, unit.misfit, unit.misfit_error, self.rows - self.flat, shape, scale)
 
+    @property
+    def _predicting(self) -> FeatureMap:
+        features = self.model.features
+        return replace(features, predicting=True) if isinstance(features, Multilevel) else features
+
+    def _new_levels(self, inputs: Inputs) -> NewLevels | None:
+        members = features.memberships(inputs) if isinstance(features := self._predicting, Multilevel) else []
+        return NewLevels(self.model.groups, members, self._priors) if any(own.new for own in members) else None
+
     def _design(self, inputs: Inputs) -> Design:
-        design = Design(self.model.features, inputs)
+        design = Design(self._predicting, inputs)
         if design.size != len(self.names):
             raise InputError(
                 f"{inputs.name} gives {design.size} features, but the model was fitted to {len(self.names)}"
@@ -83,10 +94,12 @@ class ObservedLinear(Regression[L]):
         return design
 
     def predict(self, theta: Array, inputs: Inputs) -> Moments:
-        return self.solve(theta).predict(self._design(inputs))
+        f, new = self.solve(theta).predict(self._design(inputs)), self._new_levels(inputs)
+        return new.added_to(f, theta) if new else f
 
     def predicted(self, inputs: Inputs, typical: Callable[[], Normal]) -> Conditional:
-        return self.solver.predicted(self._design(inputs), typical)
+        f, new = self.solver.predicted(self._design(inputs), typical), self._new_levels(inputs)
+        return WithNewLevels(f, new, typical) if new else f
 
     def contrast(self, theta: Array) -> Callable[[Array], Moments]:
         return partial(self._contrast, theta)
@@ -130,6 +143,9 @@ class ObservedLinear(Regression[L]):
             raise InputError("the ridge penalty is defined only when noise_sd is one number for all rows")
         if prior.dense is not None and prior.normal is not None:
             return sd**2 * prior.normal.precision
+        if prior.correlated:
+            whitener = replace(prior, sd=np.where(prior.flat, 1.0, prior.sd)).frame.whiten(np.diag(1.0 * ~prior.flat))
+            return sd**2 * whitener @ whitener.T + np.diag(np.where(prior.sd > 0, 0.0, np.inf))
         with np.errstate(divide="ignore"):
             penalty = (sd / prior.sd) ** 2
         return float(penalty[0]) if (penalty == penalty[0]).all() else penalty

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from analytic.arrays import Array, Table
 from analytic.distributions.conditional import Conditional, Tail
+from analytic.distributions.correlations import Correlation
 from analytic.distributions.normal import Computed, Moments, Normal
 from analytic.distributions.scales import ScalePrior
 from analytic.integration.modes import Search
@@ -63,6 +64,7 @@ class Regression(LatentGaussian, Generic[M]):
     def __init__(self, model: M) -> None:
         self.model, self._priors = model, list(model.unknowns.values())
         self.unknowns = tuple(Unknown(name, *p.support, _ALIASES.get(name, {})) for name, p in model.unknowns.items())
+        self._scales = [i for i, prior in enumerate(self._priors) if not isinstance(prior, Correlation)]
 
     @abstractmethod
     def solve(self, theta: Array) -> Solved: ...
@@ -114,7 +116,22 @@ class Regression(LatentGaussian, Generic[M]):
         return self.solver.checked_evidence(theta)[0]
 
     def log_joint(self, theta: Array) -> Array:
-        return self.log_evidence(theta) + sum(prior.logpdf(theta[:, i]) for i, prior in enumerate(self._priors))
+        columns = self._columns(theta)
+        scales = sum(self._priors[i].logpdf(theta[:, i]) for i in self._scales)
+        return self.log_evidence(theta) + scales + sum(matrix.logpdf(columns) for matrix in self.model.correlations)
+
+    def _columns(self, points: Array) -> dict[ScalePrior, Array]:
+        return dict(zip(self._priors, np.moveaxis(points, -1, 0), strict=True))
+
+    def theta_at(self, t: Array) -> Array:
+        """On the line, a correlation's place holds the logit of the partial correlation."""
+        return self._from_partials(values_at(self.unknowns, t))
+
+    def _from_partials(self, theta: Array) -> Array:
+        columns = self._columns(theta)
+        for matrix in self.model.correlations:
+            columns |= matrix.from_partials(columns)
+        return np.stack(list(columns.values()), axis=-1) if self.model.correlations else theta
 
     def log_density(self, t: Array) -> Array:
         """Below where a scale has vanished, this is the straight line of its prior's tail, even if θ underflows."""
@@ -123,7 +140,10 @@ class Regression(LatentGaussian, Generic[M]):
             if np.isinf(prior.support[1]) and np.isfinite(prior.tail_indices[0]):
                 held[:, i] = np.maximum(t[:, i], math.log(self.solver.guess[i]) - VANISHED)
                 beyond += prior.tail_indices[0] * (t[:, i] - held[:, i])
-        return super().log_density(held) + beyond
+        theta, columns = self.theta_at(held), self._columns(held)
+        scales = sum(self._priors[i].logpdf(theta[:, i]) + self.unknowns[i].log_slope(held[:, i]) for i in self._scales)
+        correlations = sum(matrix.logpdf_on_line(columns) for matrix in self.model.correlations)
+        return self.log_evidence(theta) + scales + correlations + beyond
 
     def conditional(self, typical: Array) -> Conditional:
         return self.solver.fitted(self.gaussian(typical).joint)
@@ -146,12 +166,13 @@ class Regression(LatentGaussian, Generic[M]):
         """
         solver, tails = self.solver, []
         from_priors = np.array([prior.tail_indices for prior in self._priors]) * solver.powers[:, None]
-        sets = sorted(itertools.product([1.0, 0.0], repeat=len(self._priors)), key=sum)[1:]
+        choices = [[1.0, 0.0] if i in self._scales else [0.0] for i in range(len(self._priors))]
+        sets = sorted(itertools.product(*choices), key=sum)[1:]
         for k, direction in enumerate([*map(np.array, sets), *solver.ridges()]):
             which, with_noise = direction > 0, bool(self.model.noise.prior and direction[0])
             down, up = direction[which] @ from_priors[which]
             # As any scale but the noise vanishes, the evidence levels off and only the prior is left.
-            if with_noise and np.isfinite(down) and which.sum() in (1, 2, 3, len(which)):
+            if with_noise and np.isfinite(down) and which.sum() in (1, 2, 3, len(self._scales)):
                 down += solver.decay_downwards(direction)
             if up < LIGHT:
                 up += self.rows - self.flat if with_noise else solver.decay_upwards(direction)
@@ -167,7 +188,7 @@ class Regression(LatentGaussian, Generic[M]):
         free = [replace(unknown, low=0.0, high=math.inf) if unknown.low >= 0 else unknown for unknown in self.unknowns]
 
         def height(t: Array) -> Array:
-            return self.log_evidence(values_at(free, t))
+            return self.log_evidence(self._from_partials(values_at(free, t)))
 
         guesses = [np.append(own, x) for own, x in zip(self.solver.suggested, typical, strict=True)]
         start = max(Search(height, free, guesses, self.operations).modes(), key=lambda mode: mode.height)
@@ -187,4 +208,4 @@ class Regression(LatentGaussian, Generic[M]):
             found[unknown.name] = (
                 unknown.low if lower and (not higher or value < usual) else unknown.high if higher else value
             )
-        return found
+        return dict(zip(found, self._from_partials(np.array([*found.values()])).tolist(), strict=True))

@@ -9,6 +9,7 @@ import scipy
 
 from analytic.arrays import Array, Mask, batches
 from analytic.distributions.conditional import Conditional, Tail, any_direction
+from analytic.distributions.correlations import Correlation
 from analytic.distributions.normal import Normal
 from analytic.distributions.scales import ScalePrior
 from analytic.distributions.spread import nonzero
@@ -38,6 +39,7 @@ class Batched(ABC, Generic[NewRows]):
         self.priors, self.noise = priors, noise
         #: The power of a sd that each unknown is.
         self.powers = np.array([2.0 if name == "noise_var" else 1.0 for name in priors])
+        self._signed = np.array([isinstance(prior, Correlation) for prior in priors.values()], bool)
 
     @abstractmethod
     def evidence(self, theta: Array) -> tuple[Array, Array]:
@@ -75,7 +77,7 @@ class Batched(ABC, Generic[NewRows]):
         return self.guess * np.array(factors)[:, None] ** (direction * self.powers)
 
     def floored(self, theta: Array) -> Array:
-        return np.maximum(theta, self.guess * np.exp(-VANISHED))
+        return np.maximum(theta, np.where(self._signed, -1.0, self.guess * np.exp(-VANISHED)))
 
     def noise_sd(self, theta: Array) -> Array:
         """The unknown noise sd at each θ, as a column. The noise is always the first unknown."""
@@ -112,6 +114,8 @@ class BatchedWeights(Batched[Design]):
             self.suggested.append(
                 np.append(signal / np.median(own), np.geomspace(sd / own.max(), signal / shortest, 40))
             )
+        for axis in np.flatnonzero(self._signed):
+            self.suggested[axis] = np.array([0.0, -0.9, -0.5, 0.5, 0.9])
         if self.noise.prior:
             own = np.geomspace(sd, signal / max(self.rows, 1) ** 0.5, 20) ** self.powers[0]
             self.suggested[0] = np.append(own, self.suggested[0]) if self.places[0].any() else own

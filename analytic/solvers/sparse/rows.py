@@ -23,15 +23,22 @@ class SparseRows:
     """Blocks of Φ and y, with each row's noise sd. Merging only lengthens the lists, so that a stream stays quick."""
 
     blocks: tuple[tuple[scipy.sparse.csr_array, Array, Array], ...]
+    #: Whether only the sparse solver can take these rows' prior.
+    needed: bool = False
 
     @staticmethod
     def of(design: Design, y: Array, noise: Noise, prior: WeightPrior) -> SparseRows | None:
-        """None unless the design is sparse, and the rows' noise and the weights' priors are independent."""
-        if design.size < _FEWEST[not prior.unknown] or noise.cov is not None or prior.dense is not None:
+        """None unless the design is sparse, and the rows' noise and the weights' priors are independent.
+
+        Correlated group terms are the exception: with unknown scales, they have no other solver.
+        """
+        if noise.cov is not None or prior.dense is not None or prior.times_noise or not len(y):
             return None
-        if prior.times_noise or not len(y) or (phi := design.sparse(0.25 if prior.unknown else 0.1)) is None:
+        if not (needed := prior.has_varying_blocks) and design.size < _FEWEST[not prior.unknown]:
             return None
-        return SparseRows(((phi, y.copy(), np.broadcast_to(np.asarray(noise.sd), len(y))),))
+        if (phi := design.sparse(1.0 if needed else 0.25 if prior.unknown else 0.1)) is None:
+            return None
+        return SparseRows(((phi, y.copy(), np.broadcast_to(np.asarray(noise.sd), len(y))),), needed)
 
     @cached_property
     def whole(self) -> tuple[scipy.sparse.csr_array, Array, Array]:
@@ -45,13 +52,14 @@ class SparseRows:
     @property
     def outgrown(self) -> bool:
         """Whether the rows fill so much memory that their dense summary, which does not grow, would be smaller."""
-        return sum(phi.nnz for phi, _, _ in self.blocks) > max(2e7, 50 * self.blocks[0][0].shape[1] ** 2)
+        held = sum(phi.nnz for phi, _, _ in self.blocks)
+        return not self.needed and held > max(2e7, 50 * self.blocks[0][0].shape[1] ** 2)
 
     def noisier(self, factor: float) -> SparseRows:
         return replace(self, blocks=tuple((phi, y, sd * factor) for phi, y, sd in self.blocks))
 
     def merge(self, other: SparseRows) -> SparseRows:
-        return SparseRows(self.blocks + other.blocks)
+        return replace(self, blocks=self.blocks + other.blocks)
 
     def summary(self) -> Summary:
         parts = (summarise(Design.of_matrix(phi), y, Noise.read(sd), 3) for phi, y, sd in self.blocks)

@@ -3,6 +3,7 @@
 With w = base + L(θ)u, the precision of u is A = LᵀΦᵀΦL/σ² + P (GPML 2.8), which keeps the pattern of ΦᵀΦ and is
 stable as a scale vanishes. P is the identity, but for two things: it is 0 where the prior is flat, and the few dense
 columns are first made orthogonal, since an intercept beside a calendar year would cost most of the digits.
+L is kept as TM(θ): T is fixed, and M holds the unknown scales and the correlations of group terms.
 """
 
 from __future__ import annotations
@@ -28,6 +29,7 @@ from analytic.solvers.batched.base import BatchedWeights
 from analytic.solvers.prior import WeightPrior
 from analytic.solvers.sparse.factor import SparseFactor
 from analytic.solvers.sparse.gaussian import SparseConditional, Varying
+from analytic.solvers.sparse.mixing import Mixing
 from analytic.solvers.sparse.ordering import Ordering
 from analytic.solvers.sparse.rows import SparseRows
 
@@ -82,8 +84,10 @@ class SparseWeights(BatchedWeights):
         return float(np.hypot(least, np.sqrt(np.mean((fit - self.prior.mean)[place] ** 2))))
 
     def _choose_coordinates(self) -> None:
-        """L(θ), as the fixed matrix `_turn` times a scale for each column; and P."""
-        prior, free, loose = self.prior, self._free, self.places.any(0)[self._free]
+        """L(θ) = TM(θ), and P."""
+        prior, free = self.prior, self._free
+        self._mixing = Mixing(prior, list(self.priors.values()), self.floored)
+        loose = ~self._mixing.constant
         unit = np.where(prior.flat, 1 / nonzero(self._lengths), prior.sd)[free]
         self._dense = dense = np.flatnonzero(
             (np.bincount(self._phi.indices, minlength=len(prior.sd))[free] > self.rows / 4) & ~loose
@@ -100,66 +104,60 @@ class SparseWeights(BatchedWeights):
         )
         self._unit, self._prior_rows = unit, scipy.sparse.diags_array(prior.penalised) @ turn
         whole = scipy.sparse.csr_array((unit, (free, np.arange(len(free)))), (len(prior.sd), len(free))) @ turn
-        self._scaled_by = [k for k, place in enumerate(self.places) if place.any()]
-        self._members = np.array([~loose, *self.places[self._scaled_by][:, free]])
-        self.L = Varying(
-            [(whole @ scipy.sparse.diags_array(1.0 * own)).tocsr() for own in self._members], self._coefficients
-        )
+        self._z = (self._phi @ whole).tocsr()
+        self.L = Varying([(whole @ part).tocsr() for part in self._mixing.parts], self._mixing.coefficients)
         self._log_turn = -float(np.log(np.abs(upper.diagonal())).sum())
         #: What forming the turned columns may have lost, relative to their length of 1.
         self.turn_error = _EPS * float(np.linalg.norm(np.linalg.norm(columns, axis=0) @ np.abs(np.linalg.inv(upper))))
-
-    def _coefficients(self, theta: Array) -> Array:
-        return np.vstack([np.ones(len(theta)), self.floored(theta).T[self._scaled_by]])
 
     def _noise_sd(self, theta: Array) -> Array:
         return self.noise_sd(theta)[:, 0] if self.noise.prior else np.ones(len(theta))
 
     def _assemble(self) -> None:
         """A's entries, as a matrix that multiplies the products of pairs of coefficients."""
-        self._z = self.L.after(self._phi).parts
-        size, gram = len(self._free), _gram(scipy.sparse.hstack(self._z, format="csr")).tocoo()
-        self._gram, penalty = gram.tocsr(), (self._prior_rows.T @ self._prior_rows).tocoo()
+        self._gram, penalty = _gram(self._z), (self._prior_rows.T @ self._prior_rows).tocoo()
+        size, parts = len(self._free), scipy.sparse.hstack(self._mixing.parts, format="csr")
+        gram = (parts.T @ self._gram @ parts).tocoo()
         (a, i), (b, j) = (np.divmod(x.astype(int), size) for x in gram.coords)
         pattern = (
             scipy.sparse.csr_array((np.ones(gram.nnz), (i, j)), (size, size))
             + abs(penalty)
             + self.L.pattern.T @ self.L.pattern
         )
-        self.ordering, count = Ordering(pattern), len(self._z)
+        self.ordering, count = Ordering(pattern), len(self._mixing.parts)
         lower, own = i >= j, penalty.coords[0] >= penalty.coords[1]
         slots = np.append(self.ordering.slot(i[lower], j[lower]), self.ordering.slot(*(x[own] for x in penalty.coords)))
         terms = np.append((a * count + b)[lower], np.full(own.sum(), count**2))
         values = np.append(gram.data[lower], penalty.data[own])
         self._entries = scipy.sparse.csc_array((values, (slots, terms)), (self.ordering.slots, count**2 + 1))
-        self.cost, self.operations = self.ordering.cost, self.ordering.operations + 30.0 * gram.nnz
+        self.cost, self.operations = self.ordering.cost, self.ordering.operations + 30.0 * self._gram.nnz
 
     def _move_to(self, origin: Array) -> None:
         """Take the residuals at a rough fit. The weights with known priors are measured from it from now on."""
-        known, free = self._members[0], self._free
+        known, free = self._mixing.constant, self._free
         self.base[free[known]] = origin[free[known]]
         self._pull = self.prior.penalised * ((self.prior.mean - self.base)[free] / self._unit)
         self._origin = (origin - self.base)[free] / self._unit
         residual = self._y - self._phi @ origin
         self._squares = float(residual @ residual)
-        self._correlation = np.concatenate([part.T @ residual for part in self._z])
-        #: The origin, in the coordinates in which each part of L has its own copy of u.
-        self._start = np.concatenate([self._origin * own for own in self._members])
-        self._from_base = (self._correlation + self._gram @ self._start).reshape(len(self._z), -1)
+        self._correlation = self._z.T @ residual
+        self._from_base = self._correlation + self._gram @ self._origin
         self._target_error = 4 * _EPS * float(np.linalg.norm(np.abs(self._y) + abs(self._phi) @ np.abs(origin)))
 
     def at(self, theta: Array) -> tuple[SparseFactor, Array]:
-        c = self._coefficients(theta) / (sd := self._noise_sd(theta))
-        products = np.vstack([(c[:, None] * c).reshape(-1, len(theta)), np.ones(len(theta))])
+        return self._at(self._mixing.coefficients(theta), self._noise_sd(theta))
+
+    def _at(self, coefficients: Array, sd: Array) -> tuple[SparseFactor, Array]:
+        c = coefficients / sd
+        products = np.vstack([(c[:, None] * c).reshape(-1, len(sd)), np.ones(len(sd))])
         A = SparseFactor(self.ordering, self._entries @ products)
-        return A, A.solve(self._from_base.T @ (c / sd) + (self._prior_rows.T @ self._pull)[:, None])
+        b = self._mixing.times(c / sd, self._from_base[:, None], transposed=True)
+        return A, A.solve(b + (self._prior_rows.T @ self._pull)[:, None])
 
     def evidence(self, theta: Array) -> tuple[Array, Array]:
-        (A, u), sd = self.at(theta), self._noise_sd(theta)
+        A, u = self._at(c := self._mixing.coefficients(theta), sd := self._noise_sd(theta))
         # The misfit is summed about the origin, where it is least sensitive to the errors of u.
-        step = (self._coefficients(theta)[:, None] * (u * self._members[..., None])).reshape(
-            -1, len(theta)
-        ) - self._start[:, None]
+        step = self._mixing.times(c, u) - self._origin[:, None]
         data = self._squares + (step * (self._gram @ step - 2 * self._correlation[:, None])).sum(0)
         misfit = data / sd**2 + np.square(self._prior_rows @ u - self._pull[:, None]).sum(0)
         flat = self.prior.flat[self._free]
@@ -186,9 +184,8 @@ class SparseWeights(BatchedWeights):
 
     def inverse(self, theta: Array, x: Array) -> tuple[Array, Array]:
         """u from w − base, and log |det L|."""
-        scales = self._members.T @ self._coefficients(theta)
-        log_det = np.log(scales).sum(0) + np.log(self._unit).sum() + self._log_turn
-        return self._unturn @ (x[self._free] / self._unit[:, None]) / scales, log_det
+        u, log_det = self._mixing.solve(self._mixing.coefficients(theta), x[self._free] / self._unit[:, None])
+        return self._unturn @ u, log_det + np.log(self._unit).sum() + self._log_turn
 
     def columns(self, which: Mask) -> Array:
         require_memory(
