@@ -46,6 +46,11 @@ class Correlation(ScalePrior):
     size: float
 
     @property
+    def matrix(self) -> CorrelationMatrix:
+        """The one that it is an entry of."""
+        return vars(self)["matrix"]
+
+    @property
     def support(self) -> tuple[float, float]:
         return -1.0, 1.0
 
@@ -99,6 +104,14 @@ class CorrelationMatrix:
     size: int
     entries: Mapping[Pair, Any]
     prior: LKJ | None = None
+
+    @staticmethod
+    def unknown(size: int, prior: LKJ) -> CorrelationMatrix:
+        entries = {pair: Correlation(prior.eta, size) for pair in combinations(range(size), 2)}
+        matrix = CorrelationMatrix(size, entries, prior)
+        for entry in entries.values():
+            vars(entry)["matrix"] = matrix
+        return matrix
 
     @property
     def shapes(self) -> dict[Pair, float]:

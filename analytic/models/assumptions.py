@@ -53,7 +53,7 @@ class LinearAssumptions(Model):
             noise_var = prior.variance_prior
         features, groups = feature_map(features), read_groups(groups)
         if isinstance(features, Multilevel):
-            features, groups = features.population, read_groups([*features.groups, *groups])
+            groups, features = read_groups([*features.groups, *groups]), features.population
         self._set(prior=prior, features=Multilevel(features, groups) if groups else features, groups=groups)
         self._set(correlations=tuple(group.cor for group in groups if group.cor and group.cor.prior))
         super().__init__(Noise.read(noise_sd, noise_var, noise_cov), self._prior_scales())

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from analytic.arrays import Array, Indices, Sparse, Table, finite, numeric, require_finite
 from analytic.distributions.base import Immutable
-from analytic.distributions.correlations import LKJ, Correlation, CorrelationMatrix, Lower, Value, lower_of
+from analytic.distributions.correlations import LKJ, CorrelationMatrix, Lower, Value, lower_of
 from analytic.distributions.scales import ScalePrior
 from analytic.distributions.spread import covariance_matrix
 from analytic.errors import InputError
@@ -197,7 +197,7 @@ def _read_correlations(cor: LKJ | ArrayLike | None, terms: tuple[str, ...]) -> C
     if size == 1:
         raise InputError(f"cor needs two terms or more, but there is only {terms[0]!r}; leave it out")
     if isinstance(cor, LKJ):
-        return CorrelationMatrix(size, {pair: Correlation(cor.eta, size) for pair in pairs}, cor)
+        return CorrelationMatrix.unknown(size, cor)
     if isinstance(cor, ScalePrior):
         raise InputError(f"cor must be LKJ(eta), or known correlations, not {cor!r}")
     given = finite(cor, "cor", 2)

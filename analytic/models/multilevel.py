@@ -41,7 +41,7 @@ class Multilevel(FeatureMap):
             return Design(self.population, Inputs(np.ones(len(inputs)), inputs.name, Layout(1, ("Intercept",), True)))
         return Design(self.population, Inputs(inputs.values, inputs.name, Layout(len(own), own, False)))
 
-    def memberships(self, inputs: Inputs) -> list[Membership]:
+    def memberships(self, inputs: Inputs, *, allow_new: bool) -> list[Membership]:
         if not hasattr(inputs.values, "columns"):
             raise InputError(
                 f"group terms find their columns by name, so {inputs.name} must be a DataFrame, not a "
@@ -49,7 +49,7 @@ class Multilevel(FeatureMap):
             )
         found = [group.membership(inputs.values, inputs.name) for group in self.groups]
         for group, own in zip(self.groups, found, strict=True):
-            if own.new and not self.predicting:
+            if own.new and not allow_new:
                 raise InputError(
                     f"{inputs.name} has the level {own.new[0]!r} of {group.by!r}, which the model has no weights for. "
                     "Predictions take new levels; to fit their rows, build the model with all the levels."
@@ -57,7 +57,7 @@ class Multilevel(FeatureMap):
         return found
 
     def rows_of(self, inputs: Inputs) -> Callable[[slice, int], Sparse]:
-        pairs = zip(self.groups, self.memberships(inputs), strict=True)
+        pairs = zip(self.groups, self.memberships(inputs, allow_new=self.predicting), strict=True)
         blocks = [block for group, own in pairs for block in own.indicators(0, len(group.levels))]
         whole = scipy.sparse.hstack([self.population_design(inputs).as_sparse(), *blocks], format="csr")
         whole.eliminate_zeros()

@@ -6,6 +6,8 @@ import numpy as np
 
 from analytic import InputError
 from analytic.arrays import Array
+from analytic.distributions.correlations import Correlation
+from analytic.distributions.scales import ScalePrior
 from analytic.models.base import Simulation
 from pp_bayeslin.calibration.pooling import Errors, errors
 from pp_bayeslin.calibration.quantities import LOG_LIKELIHOOD, log_likelihood
@@ -52,7 +54,8 @@ def judge(target: Target, truth: Simulation, run: Draws, alpha: float, rng: np.r
         for name in exact.variables
     }
     points = np.hstack(list(values.values()))
-    impossible = not np.isfinite(points).all() or any((values[name] <= 0).any() for name in truth.scales)
+    outside = (_impossible(values[name], prior) for name, prior in target.model.unknowns.items())
+    impossible = not np.isfinite(points).all() or any(outside)
     if impossible or set(IMPRECISE) & set(result.causes):
         return Replicate(*known, centre)
     with np.errstate(all="ignore"):
@@ -63,6 +66,10 @@ def judge(target: Target, truth: Simulation, run: Draws, alpha: float, rng: np.r
     return Replicate(
         *known, centre, ess, fractional_ranks(quantities[0], chains, ess, rng), errors(exact, points[1:], free)
     )
+
+
+def _impossible(values: Array, prior: ScalePrior) -> bool:
+    return bool((np.abs(values) > 1 if isinstance(prior, Correlation) else values <= 0).any())
 
 
 def _centre(mean: Array) -> Array:

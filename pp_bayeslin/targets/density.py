@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from analytic.arrays import Array
+from pp_bayeslin.targets.correlations import Factor
 from pp_bayeslin.targets.latent import Latent
 from pp_bayeslin.targets.scales import Scales
 
@@ -51,19 +52,20 @@ class LatentDensity:
         """The sd of each entry of x, and the unknown factor of the noise sd."""
         if not len(self._scales):
             return self._sd, np.ones((1, 1))
-        logs = np.log(theta)
+        logs = np.log(np.where(self._scales.positive, theta, 1.0))
         return self._sd * np.exp(logs @ self._powers), np.exp(logs @ self._noise_power)[:, None]
 
     def evaluate(self, u: Array, with_gradient: bool) -> tuple[Array, Array | None]:
         latent, own, t = self._latent, u[:, : self._size], u[:, self._size :]
         theta = self._scales.values(t)
-        sd, noise_sd = self._spread(theta)
+        (sd, noise_sd), C = self._spread(theta), Factor(latent.correlated, self._scales.priors, t)
         if latent.centred:
-            x, z = own, (own - latent.mean) / sd * self._proper
-            z = z if self._whitener is None else z @ self._whitener.T
-            total = self._constant - np.log(sd) @ self._proper
+            x, standardised = own, (own - latent.mean) / sd * self._proper
+            z = C.solve(standardised) if self._whitener is None else standardised @ self._whitener.T
+            total = self._constant - np.log(sd) @ self._proper - C.log_det
         else:
-            x, z, total = latent.mean + sd * own, own * self._proper, self._constant
+            standardised = C.times(own)
+            x, z, total = latent.mean + sd * standardised, own * self._proper, self._constant
         misfit = (self._y - x @ self._a.T) / noise_sd
         squares = np.square(misfit).sum(1)
         total = total - (np.square(z).sum(1) + squares) / 2 - len(self._y) * np.log(noise_sd[:, 0])
@@ -72,18 +74,22 @@ class LatentDensity:
 
         by_x = misfit @ self._a / noise_sd
         if latent.centred:
-            by_own = by_x - (z if self._whitener is None else z @ self._whitener) / sd
-            by_log_sd = (np.square(z) - 1) * self._proper
+            pull = C.solve(z, transposed=True) if self._whitener is None else z @ self._whitener
+            by_own, by_log_sd = by_x - pull / sd, (pull * standardised - 1) * self._proper
         else:
-            by_own, by_log_sd = by_x * sd - z, by_x * sd * own
+            pull = by_x * sd
+            by_own, by_log_sd = C.times(pull, transposed=True) - z, pull * standardised
         if not len(self._scales):
             return total, by_own
         by_log_theta = by_log_sd @ self._powers.T + np.outer(squares - len(self._y), self._noise_power)
+        if latent.correlated:
+            by_log_theta += C.gradient(pull, z, less_log_det=latent.centred)
         log_prior, by_t = self._scales.complete(t, theta, by_log_theta)
         return total + log_prior, np.hstack([by_own, by_t])
 
     def constrain(self, u: Array) -> dict[str, Array]:
         latent, own, theta = self._latent, u[:, : self._size], self._scales.values(u[:, self._size :])
-        x = own if latent.centred else latent.mean + self._spread(theta)[0] * own
+        C = Factor(latent.correlated, self._scales.priors, u[:, self._size :])
+        x = own if latent.centred else latent.mean + self._spread(theta)[0] * C.times(own)
         v = x if latent.basis is None else x @ latent.basis.T + np.asarray(latent.offset)
         return {latent.name: v, **dict(zip(self._scales.names, theta.T, strict=True))}

@@ -15,6 +15,7 @@ from analytic.models.inputs import Inputs
 from analytic.models.means import mean_at
 from analytic.models.noise import Noise
 from analytic.precision.wide import rounded
+from analytic.solvers.prior import Correlated
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Latent:
     ----------
     sd, lower
         S is the triangle `lower` if there is one, and else diag(sd), where inf marks a flat prior.
+    correlated
+        Blocks of entries that are correlated, so that S is diag(sd) times the Cholesky factor of their correlations.
     members
         For each unknown scale that is the sd of some entries of x: which.
     times_noise
@@ -47,6 +50,7 @@ class Latent:
     times_noise: bool = False
     offset: Array | None = None
     basis: Array | None = None
+    correlated: tuple[Correlated, ...] = ()
 
     @property
     def length(self) -> int:
@@ -73,11 +77,12 @@ def latent_of(model: LinearModel | GaussianProcess, X: Any, inputs: Inputs, y: A
         return _correlated(whole, rounded(prior.dense), form)
     free = prior.sd > 0
     if form == "function_space":
-        if prior.unknown or not prior.proper:
+        if prior.unknown or prior.has_varying_blocks or not prior.proper:
             raise InputError("form='function_space' needs a proper prior with known sds; use form='non_centred'")
-        return _correlated(whole, np.diag(prior.sd)[:, free], form)
+        return _correlated(whole, (prior.correlate(np.eye(len(free)), {}) * prior.sd).T[:, free], form)
     members = {name: prior.unknown[scale][free] for name, scale in model.unknowns.items() if scale in prior.unknown}
-    whole = replace(whole, mean=prior.mean[free], sd=prior.sd[free], members=members)
+    blocks = tuple(Correlated((np.cumsum(free) - 1)[places], matrix) for places, matrix in prior.correlated)
+    whole = replace(whole, mean=prior.mean[free], sd=prior.sd[free], members=members, correlated=blocks)
     if free.all():
         return whole
     return replace(whole, offset=np.where(free, 0.0, prior.mean), basis=np.eye(len(free))[:, free])

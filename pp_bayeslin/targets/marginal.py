@@ -15,11 +15,9 @@ from analytic.models.inputs import Inputs
 from analytic.models.kernels import Combination, Kernel, Pairs, Sum
 from analytic.models.means import mean_at
 from analytic.precision.wide import rounded
+from pp_bayeslin.targets.correlations import STEP
 from pp_bayeslin.targets.density import HALF_LOG_2PI
 from pp_bayeslin.targets.scales import Scales
-
-#: Im K(θ(1 + ih)) / h is dK/d log θ to rounding, since nothing is subtracted (the complex-step derivative).
-_STEP = 1e-30
 
 
 class _ComplexPairs(Pairs):
@@ -37,6 +35,10 @@ class MarginalDensity:
             phi, prior = self._linear(model)
             if not prior.proper:
                 raise InputError("form='marginalised' needs a proper prior on every weight; use form='centred'")
+            if prior.correlated:
+                raise InputError(
+                    "correlated group terms have no NumPy density in form='marginalised'; use form='non_centred'"
+                )
             self._misfit = y - phi @ prior.mean
         else:
             self._misfit = y - rounded(mean_at(model.mean, inputs, 2))
@@ -81,7 +83,7 @@ class MarginalDensity:
         if with_gradient:
             weights = np.outer(alpha, alpha) - scipy.linalg.cho_solve(factor, np.eye(rows))
             for i, axis in enumerate(np.eye(self.dim)):
-                result[1 + i] = (weights * self._cov(theta * (1 + 1j * _STEP * axis)).imag).sum() / _STEP / 2
+                result[1 + i] = (weights * self._cov(theta * (1 + 1j * STEP * axis)).imag).sum() / STEP / 2
         return result
 
     def evaluate(self, u: Array, with_gradient: bool) -> tuple[Array, Array | None]:

@@ -70,6 +70,11 @@ def to_stan(target: Target) -> Program:
             "If the kernel is known, use form='non_centred'"
         )
     latent, program = target._latent, Program()
+    if latent.correlated:
+        raise an.InputError(
+            "there is no Stan program for correlated group terms. Make them uncorrelated, as in (x || g), or write the "
+            "program yourself, and have its draws judged with `validate` or `pp-bayeslin check --from`"
+        )
     v, size = latent.name, "D" if latent.basis is None else "R"
     program.given("int", "N", len(latent.y))
     program.given("int", "D", latent.length)

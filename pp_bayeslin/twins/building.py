@@ -8,6 +8,7 @@ from analytic import GaussianProcess, InputError, LinearModel
 from analytic.models.assumptions import has_unknown_sd
 from analytic.models.features import Design
 from pp_bayeslin.compat.pymc import double, pm
+from pp_bayeslin.twins.groups import add_correlations, add_given_correlations, function_at
 from pp_bayeslin.twins.kernels import is_known
 from pp_bayeslin.twins.likelihood import add_drawn, noise_sd, standard_normal
 from pp_bayeslin.twins.linear import add_linear
@@ -84,11 +85,12 @@ def to_predictor(model: LinearModel | GaussianProcess, X: Any, y: ArrayLike, X_n
         # K may be singular for some scales, so f cannot be conditioned on; y and the scales can.
         return to_pymc(model, X, y, X_new, "marginalised", new_noise_sd=new_noise_sd)
     rows = Rows.read(model, X, y, X_new)
-    predictor, scales, sd = _start(model, rows)
+    predictor, scales, sd = _start(model, rows, from_draws=True)
     with predictor:
         if isinstance(model, LinearModel):
-            phi = Design(model.features, rows.new).matrix()
-            f_new = add_drawn("f_new", double(phi) @ pm.Flat("w", shape=phi.shape[1]), "new_row")
+            assert rows.new is not None
+            w = pm.Flat("w", shape=Design(model.features, rows.inputs).size)
+            f_new = add_drawn("f_new", function_at(model, rows.new, w, scales), "new_row")
         else:
             f_new = Process(model, rows, scales, sd).add_new_given_f(pm.Flat("f", shape=len(rows.y)), singular=True)
         _add_y_new(model, rows, f_new, sd, new_noise_sd)
@@ -107,12 +109,19 @@ def choose_form(model: LinearModel | GaussianProcess, form: str | None) -> str:
     return spelt
 
 
-def _start(model: LinearModel | GaussianProcess, rows: Rows) -> tuple[Any, Any, Any]:
+def _start(model: LinearModel | GaussianProcess, rows: Rows, *, from_draws: bool = False) -> tuple[Any, Any, Any]:
     if taken := [name for name in model.unknowns if name in _OWN_NAMES]:
         raise InputError(f"a twin uses the name {taken[0]!r} itself; give that scale's prior another with name=")
+    if unfit := [name for name in model.unknowns if "/" in name or "::" in name]:
+        raise InputError(
+            f"PyMC and ArviZ cannot call a variable {unfit[0]!r}, since it holds '/' or '::'. Rename that column or "
+            "prior; if it is a term such as I(x / 2), add it to the table as a column."
+        )
     coords = {"row": range(len(rows.y))} | ({} if rows.new is None else {"new_row": range(len(rows.new))})
     with pm.Model(coords=coords, model=None) as twin:  # never a part of a model that the caller has open
-        scales = add_scales(model.unknowns)
+        scales, names = dict(add_scales(model.unknowns)), {prior: name for name, prior in model.unknowns.items()}
+        for matrix in model.correlations:
+            scales[matrix] = (add_given_correlations if from_draws else add_correlations)(matrix, names)
     return twin, scales, noise_sd(model.noise, scales)
 
 

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from analytic import InputError, LinearModel
 from analytic.models.features import Design
 from pp_bayeslin.compat.pymc import double, pm
 from pp_bayeslin.twins.bases import complete, principal_axes
+from pp_bayeslin.twins.groups import function_at
 from pp_bayeslin.twins.likelihood import Likelihood, add_drawn, compress
 from pp_bayeslin.twins.rows import Rows
 from pp_bayeslin.twins.scales import Scales
@@ -20,7 +23,9 @@ def add_linear(model: LinearModel, rows: Rows, scales: Scales, sd: Any, form: st
     if form in ("function_space", "marginalised") and not weights.prior.proper:
         raise InputError(f"form={form!r} needs a proper prior on every weight; with a flat one use form='centred'")
 
-    whole = phi = design.matrix()
+    # A design with group terms is nearly all zeros, so the usual two forms index the weights instead.
+    indexed = model.groups and not compressed and form in ("centred", "non_centred")
+    whole = phi = np.zeros((0, 0)) if indexed else design.matrix()
     likelihood = Likelihood(rows.y, sd, model.noise.cov)
     if compressed:
         phi, likelihood = compress(phi, rows.y, model.noise, sd)
@@ -31,16 +36,16 @@ def add_linear(model: LinearModel, rows: Rows, scales: Scales, sd: Any, form: st
         w = _add_function_space(weights, whole, phi if compressed else None, likelihood)
     else:
         w = weights.add_centred() if form == "centred" else weights.add_non_centred()
-        likelihood.observe(double(phi) @ w)
+        likelihood.observe(function_at(model, rows.inputs, w, scales) if indexed else double(phi) @ w)
 
     if rows.new is None:
         return None
-    return add_drawn("f_new", double(Design(model.features, rows.new).matrix()) @ w, "new_row")
+    return add_drawn("f_new", function_at(model, rows.new, w, scales), "new_row")
 
 
 def _add_function_space(weights: Weights, phi: Any, compressed: Any, likelihood: Likelihood) -> Any:
     """f in the eigenvectors of K = ΨΨᵀ. They come from Ψ, since forming K would square its condition number."""
-    if weights.prior.unknown:
+    if weights.prior.unknown or weights.prior.has_varying_blocks:
         raise InputError("form='function_space' needs known prior sds; use form='non_centred' or 'marginalised'")
     axes = principal_axes(weights.fixed_times_root(phi))
     z = pm.Normal("z", mu=double(0), sigma=double(1), shape=axes.shape[1])

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import analytic as an
+from analytic.distributions.correlations import Correlation
 from analytic.distributions.scales import ScalePrior
 from pp_bayeslin.compat.pymc import double, pm, pt
 
-#: The PyMC variable of each unknown scale.
-Scales = Mapping[ScalePrior, Any]
+#: The PyMC variable of each unknown scale, and the Cholesky factor of each unknown correlation matrix.
+Scales = Mapping[Any, Any]
 
 
 def _log_uniform(value: Any) -> Any:
@@ -38,9 +39,11 @@ _VARIABLES: dict[type, Callable[..., Any]] = {
 
 
 def add_scales(unknowns: Mapping[str, ScalePrior]) -> Scales:
-    """Give the current model a free variable for each unknown, under the unknown's name."""
+    """Give the current model a free variable for each unknown scale, under its name."""
     scales = {}
     for name, prior in unknowns.items():
+        if isinstance(prior, Correlation):
+            continue
         if type(prior) not in _VARIABLES:
             raise an.InputError(f"the prior of {name}, {prior!r}, has no PyMC twin; use one of the package's priors")
         scales[prior] = _VARIABLES[type(prior)](name, **{key: double(x) for key, x in prior.parameters.items()})

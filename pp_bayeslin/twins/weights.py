@@ -1,5 +1,6 @@
 """The prior on the weights, centred or not."""
 
+import itertools
 import math
 from typing import Any
 
@@ -28,22 +29,42 @@ class Weights:
             sd = pt.switch(members, scales[scale], sd)
         # Scaling a flat weight by the noise would add a Jacobian, and so change the noise's prior.
         self._sd = sd * (self._factor if prior.proper else pt.switch(prior.flat, double(1), self._factor))
+        #: For each correlated group: where each term's weights lie, and the Cholesky factor of their correlations.
+        self._blocks = [
+            ([slice(term[0], term[-1] + 1) for term in places], scales[matrix] if matrix.prior else matrix.lower({}))
+            for places, matrix in prior.correlated
+        ]
+
+    def _correlate(self, u: Any) -> Any:
+        """Cu, along the first axis, which has an entry for every weight."""
+        pieces, done = [], 0
+        for terms, lower in self._blocks:
+            pieces += [u[done : terms[0].start]] * bool(terms[0].start > done)
+            for term, before, row in zip(terms, [terms[0].start, *(term.stop for term in terms)], lower, strict=False):
+                pieces += [u[before : term.start]] * bool(term.start > before)
+                pieces.append(sum(double(entry) * u[other] for entry, other in zip(row, terms, strict=False)))
+            done = terms[-1].stop
+        return pt.concatenate(pieces + [u[done:]] * bool(done < self.size)) if pieces else u
 
     def times_root(self, phi: Array) -> Any:
         """Ψ = ΦL, as a tensor."""
         if self._dense is not None:
             return double(phi @ self._dense) * self._factor
+        if self._blocks:
+            return (double(phi) * self._sd) @ self._correlate(double(np.eye(self.size)[:, self._free]))
         return double(phi[:, self._free]) * self._sd[self._free]
 
     def fixed_times_root(self, phi: Array) -> Array:
         """Ψ = ΦL, with 1 for every unknown scale."""
+        if self._blocks:
+            return phi @ rounded(self.prior.L(1))
         return (phi * self.prior.sd)[:, self._free] if self._dense is None else phi @ self._dense
 
     def of(self, u: Any) -> Any:
         """The weights that u stands for."""
         if self._dense is not None:
             return self.mean + self._factor * (double(self._dense) @ u)
-        return self.mean + self._sd * self._spread(u)
+        return self.mean + self._sd * self._correlate(self._spread(u))
 
     def add_non_centred(self) -> Any:
         """Add the free variable z, and w as a function of it."""
@@ -53,6 +74,8 @@ class Weights:
 
     def add_centred(self) -> Any:
         """Add w as a free variable; or, if the prior ties some weights to others, as a function of `w_free`."""
+        if self._blocks:
+            return self._add_centred_by_term()
         name, dim = ("w", "weight") if self.rank == self.size else ("w_free", None)
         if self._dense is None:
             free = self._free
@@ -68,6 +91,26 @@ class Weights:
             ties = np.linalg.solve(self._dense[free].T, self._dense.T).T
             whole = self.mean + double(ties) @ (w - self.mean[free])
         return w if name == "w" else pm.Deterministic("w", whole, dims="weight")
+
+    def _add_centred_by_term(self) -> Any:
+        """`w_free` has the independent weights, and `w_term_0`, ... those of each correlated term in turn."""
+        alone = self.prior.sd > 0
+        for places, _ in self.prior.correlated:
+            alone[places] = False
+        whole, number = self.mean, itertools.count()
+        if len(at := np.flatnonzero(alone)):
+            whole = pt.set_subtensor(
+                whole[at], _independent("w_free", self.mean[at], self._sd[at], self.prior.flat[at], None)
+            )
+        for terms, lower in self._blocks:
+            z: list[Any] = []
+            for term, row in zip(terms, lower, strict=True):
+                sd, size = self._sd[term.start], int(term.stop - term.start)
+                mean = sd * sum((double(a) * b for a, b in zip(row, z, strict=False)), double(0))
+                w = pm.Normal(f"w_term_{next(number)}", mu=mean, sigma=sd * double(row[-1]), shape=size)
+                z.append((w - mean) / (sd * double(row[-1])))
+                whole = pt.set_subtensor(whole[term], w)
+        return pm.Deterministic("w", whole, dims="weight")
 
     def _spread(self, values: Any) -> Any:
         """A value for each weight from one for each that is not fixed; a fixed one gets a neighbour's."""

@@ -17,7 +17,7 @@ from analytic.distributions.scales import InverseGamma
 from analytic.errors import InputError
 from analytic.latent import Conjugacy
 from analytic.models.assumptions import LinearAssumptions
-from analytic.models.features import Design, FeatureMap
+from analytic.models.features import Design
 from analytic.models.inputs import Inputs
 from analytic.models.multilevel import Multilevel
 from analytic.models.observed.new_levels import NewLevels, WithNewLevels
@@ -76,17 +76,14 @@ class ObservedLinear(Regression[L]):
         shape, scale = (prior.shape, prior.scale) if isinstance(prior, InverseGamma) else (0.0, 0.0)
         return Conjugacy(unit.log_constant, unit.misfit, unit.misfit_error, self.rows - self.flat, shape, scale)
 
-    @property
-    def _predicting(self) -> FeatureMap:
-        features = self.model.features
-        return replace(features, predicting=True) if isinstance(features, Multilevel) else features
-
     def _new_levels(self, inputs: Inputs) -> NewLevels | None:
-        members = features.memberships(inputs) if isinstance(features := self._predicting, Multilevel) else []
+        features = self.model.features
+        members = features.memberships(inputs, allow_new=True) if isinstance(features, Multilevel) else []
         return NewLevels(self.model.groups, members, self._priors) if any(own.new for own in members) else None
 
     def _design(self, inputs: Inputs) -> Design:
-        design = Design(self._predicting, inputs)
+        features = self.model.features
+        design = Design(replace(features, predicting=True) if isinstance(features, Multilevel) else features, inputs)
         if design.size != len(self.names):
             raise InputError(
                 f"{inputs.name} gives {design.size} features, but the model was fitted to {len(self.names)}"
