@@ -27,12 +27,13 @@ def add_model_arguments(parser: argparse.ArgumentParser, required: bool = True) 
     add = parser.add_argument_group("the model").add_argument
     about = "a table: CSV or other delimited text, .xlsx or Parquet; - for standard input"
     add("data", metavar="DATA", nargs=None if required else "?", help=about)
-    add("--formula", required=required, help="such as 'y ~ x + group + poly(t, 3)'; '.' is every other column")
+    add("--formula", required=required, help="such as 'y ~ x + poly(t, 3) + (1 | g)'; '.' is every other column")
     add(
         "--prior",
         action="append",
         help="'normal(0, 10)', 'flat' or 'normal(0, half_cauchy(1))'; may repeat, and may name a term, as in "
-        "'Intercept=normal(80, 30)' (default: weakly informative, scaled to the data)",
+        "'Intercept=normal(80, 30)', '1|g=normal(0, exponential(0.1))' or 'g_cor=lkj(2)' (default: weakly "
+        "informative, scaled to the data)",
     )
     add(
         "--noise-sd",
@@ -86,10 +87,12 @@ def read_new_rows(args: argparse.Namespace, regression: Regression, whole: bool 
     with open_table(args.predict, _dialect(args, False), expected=" ".join(features.columns)) as table:
         rows = features.read(table, args.drop_missing, whole)
     for block in features.split(rows):
-        features.design(block, table.label)
-    for note in table.notes:
+        for terms in (features, *(grouping.effects for grouping in regression.training.groupings)):
+            terms.design(block, table.label)
+    notes = [*table.notes, *(n for grouping in regression.training.groupings for n in grouping.notes_on_new(rows))]
+    for note in dict.fromkeys(notes):
         tell(f"note: {note}")
-    regression.training.notes.extend(table.notes)
+        regression.training.notes.append(note)
     return rows
 
 

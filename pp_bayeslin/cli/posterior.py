@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,8 +32,12 @@ def describe(regression: Regression, exact: Any, new: pd.DataFrame | None = None
     """What `fit --json` prints."""
     from pp_bayeslin.formulas.priors import spell_scale
 
-    names, beliefs = regression.training.features.names(), regression.beliefs
-    defaults = [name for name, belief in zip(names, beliefs, strict=True) if belief.is_default]
+    names, beliefs, groups = exact.names, [*map(str, regression.beliefs)], []
+    defaults = [name for name, belief in zip(names, regression.beliefs, strict=False) if belief.is_default]
+    for group in regression.model.groups:
+        for label, sd in zip(group.labels, group.sd, strict=True):
+            groups.append({"term": label, "first": len(beliefs), "levels": group.levels})
+            beliefs += [f"normal(0, {spell_scale(sd)})"] * len(group.levels)
     priors = {name: spell_scale(prior) for name, prior in regression.model.unknowns.items()}
     remarks = _weighty_defaults(regression, exact)
     for note in remarks:
@@ -46,9 +51,10 @@ def describe(regression: Regression, exact: Any, new: pd.DataFrame | None = None
         "log_evidence": exact.log_evidence,
         "digits": exact.digits,
         "hyper": {name: _moments(scale) | {"prior": priors.get(name)} for name, scale in exact.hyper.items()},
-        "prior": [str(belief) for belief in beliefs],
+        "prior": beliefs,
+        "groups": groups,
         "noise_sd": spell_scale(regression.noise_sd),
-        "defaults": defaults + ["noise_sd"] * regression.noise_is_default,
+        "defaults": [*defaults, *["noise_sd"] * regression.noise_is_default, *regression.group_defaults],
         "notes": regression.training.notes + remarks,
         "predictions": None if new is None else _predict(regression, exact, new),
     }
@@ -60,7 +66,7 @@ def _weighty_defaults(regression: Regression, exact: Any) -> list[str]:
 
     felt = [
         name
-        for name, belief, mean, sd in zip(exact.names, regression.beliefs, exact.mean, exact.sd, strict=True)
+        for name, belief, mean, sd in zip(exact.names, regression.beliefs, exact.mean, exact.sd, strict=False)
         if belief.is_default and max(3 * sd, abs(mean - belief.mean) / 2) > belief.sd
     ]
     cause = "the data say little about them, or columns are nearly collinear. Consider --prior."
@@ -99,7 +105,8 @@ def show_posterior(out: Console, fitted: dict[str, Any]) -> None:
         return prior + " *" * (name in defaults)
 
     columns = zip(fitted["names"], fitted["prior"], *(fitted[key] for key in _MOMENTS), strict=True)
-    rows = [[name, *_cells(*moments), marked(name, prior)] for name, prior, *moments in columns]
+    population = islice(columns, fitted["groups"][0]["first"] if fitted["groups"] else None)
+    rows = [[name, *_cells(*moments), marked(name, prior)] for name, prior, *moments in population]
     for name, scale in fitted["hyper"].items():
         if scale["prior"] is not None:  # noise_var only restates noise_sd
             rows.append([name, *_cells(*(float(scale[key]) for key in _MOMENTS)), marked(name, scale["prior"])])
@@ -108,8 +115,24 @@ def show_posterior(out: Console, fitted: dict[str, Any]) -> None:
     out.print(table(["", "mean", "sd", "2.5%", "97.5%", "prior"], rows, text=(0, 5)))
     if defaults:
         out.print("* A default, scaled to the data. Set your own with --prior and --noise-sd.", style="dim")
+    if fitted["groups"]:
+        _show_groups(out, fitted)
     evidence = "none under an improper prior" if fitted["log_evidence"] is None else f"{fitted['log_evidence']:.4f}"
     out.print(f"Log evidence: {evidence}. Correct digits: at least {math.floor(fitted['digits'])}.")
+
+
+def _show_groups(out: Console, fitted: dict[str, Any]) -> None:
+    rows = []
+    for group in fitted["groups"]:
+        levels = group["levels"]
+        mean, sd = (np.asarray(fitted[key][group["first"] :][: len(levels)]) for key in ("mean", "sd"))
+        ends, usual = (mean.argmin(), mean.argmax()), float(np.median(sd))
+        cells = [cell for at in ends for cell in (_cells(mean[at], usual, 0, usual)[0], levels[at])]
+        known = [] if f"{group['term']}_sd" in fitted["hyper"] else [fitted["prior"][group["first"]]]
+        rows.append([" ~ ".join([group["term"], *known]), f"{len(levels):,}", *cells, _cells(0, usual, 0, usual)[1]])
+    out.print("\nGroups (how far the levels lie from the population; --json gives each)", style="bold")
+    out.print(table(["", "levels", "lowest mean", "at", "highest mean", "at", "median sd"], rows, text=(0, 3, 5)))
+    out.print()
 
 
 def show_predictions(out: Console, predictions: dict[str, Any]) -> None:

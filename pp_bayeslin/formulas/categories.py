@@ -45,6 +45,17 @@ class Category:
         codes, seen = pd.factorize(pd.Series(self.data))
         return np.array([*_find(seen, levels), -1])[codes]
 
+    def labels(self, levels: Levels) -> list[str]:
+        """Each row's label as its level is spelt. One that is no level is spelt as it would be if it were."""
+        codes, seen = pd.factorize(pd.Series(self.data))
+        numbered = not isinstance(levels[0], str)
+
+        def new(label: object) -> object:
+            return number if numbered and (number := _as_number(label)) is not None else label
+
+        pairs = zip(seen, _find(seen, levels), strict=True)
+        return np.array([str(levels[at] if at >= 0 else new(label)) for label, at in pairs], object)[codes].tolist()
+
     def for_formulaic(self, places: np.ndarray, levels: Levels) -> object:
         contrasts = self.contrasts
         if isinstance(contrasts, TreatmentContrasts) and (base := contrasts.base) is not UNSET:
@@ -76,7 +87,10 @@ def meaning(label: object) -> float | None:
 
 def _find(labels: Iterable[object], levels: Levels) -> list[int]:
     """By its spelling, or else by the number or the truth that it spells, if just one level spells that."""
-    spelled, counts = {str(level): i for i, level in enumerate(levels)}, Counter(meanings := [*map(meaning, levels)])
+    spelled, labels = {str(level): i for i, level in enumerate(levels)}, list(labels)
+    if all(str(label) in spelled for label in labels):  # the usual case, and many times quicker
+        return [spelled[str(label)] for label in labels]
+    counts = Counter(meanings := [*map(meaning, levels)])
     meant = {one: i for i, one in enumerate(meanings) if one is not None and counts[one] == 1}
     return [spelled.get(str(label), meant.get(meaning(label), -1)) for label in labels]  # type: ignore[arg-type]
 

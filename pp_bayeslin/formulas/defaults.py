@@ -5,17 +5,21 @@ Other Stories, section 9.5). Bambi has the same factor, but a half-Student-t pri
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import scipy.sparse
 
 from analytic.arrays import Array
+from analytic.distributions.correlations import LKJ
 from analytic.distributions.scales import Exponential
 from analytic.errors import InputError
 from pp_bayeslin.formulas.priors import Belief
 
 _WIDTH = 2.5
+#: Nearly uniform, but it vanishes at correlations of ±1, where the centred form has no density.
+DEFAULT_CORRELATIONS = LKJ(2)
 
 
 @dataclass(frozen=True)
@@ -87,3 +91,10 @@ def default_weights(sizes: Sizes, intercept: int | None) -> list[Belief]:
     if intercept is not None:
         beliefs[intercept] = Belief(_tidy(y_mean, reach), _tidy(level), True)
     return beliefs
+
+
+def default_group_sds(sizes: Sizes, intercept: int | None) -> list[Exponential]:
+    """On average, a term's levels differ by enough to move y by one of its sds, for one sd of the term's column."""
+    y_sd = np.append(sizes.sd[:-1], _spread_of_y(sizes))
+    about_zero = replace(sizes, mean=np.append(sizes.mean[:-1], 0.0), sd=y_sd)  # the population carries y's level
+    return [Exponential(_tidy(_WIDTH / cast(float, belief.sd))) for belief in default_weights(about_zero, intercept)]

@@ -20,7 +20,7 @@ from analytic.models.inputs import Inputs
 from analytic.precision.wide import Number
 from pp_bayeslin.files.tables import Dialect, Table, open_table
 from pp_bayeslin.files.wording import quoted
-from pp_bayeslin.formulas.columns import complete_rows, require_kinds
+from pp_bayeslin.formulas.columns import Kind, complete_rows, require_kinds
 from pp_bayeslin.formulas.factors import LearnedFactor, blaming
 from pp_bayeslin.formulas.parsing.operators import MOST_COLUMNS, Key, key_of, keys_of, too_many_columns
 from pp_bayeslin.formulas.parsing.terms import Parsed
@@ -41,12 +41,18 @@ class FormulaFeatures(FeatureMap):
     reads_tables = True
 
     def __init__(
-        self, parsed: Parsed, factors: Mapping[Key, LearnedFactor], response: LearnedFactor, sample: pd.DataFrame
+        self,
+        parsed: Parsed,
+        factors: Mapping[Key, LearnedFactor],
+        response: LearnedFactor,
+        sample: pd.DataFrame,
+        carried: Mapping[str, Kind],
     ) -> None:
+        """The `carried` columns, which group terms need, are read along with the factors' own."""
         #: Kept for a later model that takes this one's posterior as its prior.
         self.order, self.factors, self.response = parsed.terms, dict(factors), response
         self.formula, self._factors = parsed.text, tuple(factors.values())
-        self.kinds = {name: kind for factor in self._factors for name, kind in factor.kinds.items()}
+        self.kinds = {name: kind for factor in self._factors for name, kind in factor.kinds.items()} | {**carried}
         self.columns = tuple(self.kinds)
         _require_narrow([[factors[key] for key in keys_of(term)] for term in parsed.terms])
         stand_ins = {key: Factor(_placeholder(i), eval_method="lookup") for i, key in enumerate(factors)}
@@ -118,10 +124,10 @@ class FormulaFeatures(FeatureMap):
         return design
 
     def __call__(self, X: Any) -> Array:
-        return _dense(self.design(self._read_frame(X, "X"), "X"))
+        return _dense(self.design(self.read_frame(X, "X"), "X"))
 
     def rows_of(self, inputs: Inputs) -> Callable[[slice, int], Number]:
-        rows = self._read_frame(inputs.values, inputs.name)
+        rows = self.read_frame(inputs.values, inputs.name)
         design = self.design(rows, inputs.name)
         bases = {f.code.columns[0]: f.operands(rows)["_use0"].to_numpy(float) for f, _ in self._powers.values()}
 
@@ -136,7 +142,7 @@ class FormulaFeatures(FeatureMap):
 
         return block
 
-    def _read_frame(self, X: Any, label: str) -> pd.DataFrame:
+    def read_frame(self, X: Any, label: str) -> pd.DataFrame:
         if not hasattr(X, "columns"):
             raise InputError(
                 f"a formula finds its columns by name, so {label} must be a DataFrame, not a {type(X).__name__}; "

@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from analytic.distributions import scales
+from analytic.distributions.correlations import LKJ, Correlation
 from analytic.distributions.scales import ScalePrior
 from analytic.errors import InputError
 from pp_bayeslin.files.wording import listing, quoted, suggestion
@@ -53,6 +54,8 @@ def spell_scale(scale: float | ScalePrior) -> str:
     """The text that would be parsed into this scale."""
     if not isinstance(scale, ScalePrior):
         return _digits(scale)
+    if isinstance(scale, Correlation):
+        return f"lkj({_digits(scale.eta)})"
     name = next(name for name, kind in SCALE_PRIORS.items() if isinstance(scale, kind))
     return name + (f"({', '.join(map(_digits, scale.parameters.values()))})" if scale.parameters else "")
 
@@ -114,13 +117,19 @@ def parse_noise(text: str) -> float | ScalePrior:
     return scale
 
 
-def parse_prior(text: str) -> tuple[str | None, Belief]:
+def parse_prior(text: str) -> tuple[str | None, Belief | LKJ]:
     """The term that the text names, if it names one, and its prior."""
     # A term may hold '=' too, as in bs(x, df=4), so the prior is the last call with balanced brackets.
     named = re.fullmatch(r"(.+?)=(\s*\w+\s*(?:\((?:[^()]|\([^()]*\))*\))?\s*)", text[: 10 * _LONGEST], re.DOTALL)
     try:
         node = _tree(named[2] if named and len(text) <= 10 * _LONGEST else text)
-        if _name(node) == "flat":
+        belief: Belief | LKJ
+        if _name(node) in ("lkj", "lkjcorr"):
+            belief = LKJ(_number(*_arguments(node, "lkj", ["eta"])))
+        elif named and "|" in named[1] and _name(node) in _SCALE_NAMES.keys() - {"flat"}:
+            term = named[1].strip().removesuffix("_sd")
+            raise InputError(f"a prior on a group term's sd goes inside normal: '{term}=normal(0, {named[2].strip()})'")
+        elif _name(node) == "flat":
             _arguments(node, "flat", [])
             belief = Belief(0.0, math.inf)
         elif _name(node) == "normal":
@@ -138,23 +147,28 @@ def parse_prior(text: str) -> tuple[str | None, Belief]:
     return named[1].strip() if named else None, belief
 
 
+def plain_name(name: str) -> str:
+    return re.sub(r"[\s`]", "", name).replace('"', "'")
+
+
 def assign(
-    priors: Sequence[tuple[str | None, Belief]], names: Sequence[str], terms: Mapping[str, Sequence[int]]
+    priors: Sequence[tuple[str | None, Belief]],
+    names: Sequence[str],
+    terms: Mapping[str, Sequence[int]],
+    group_terms: Sequence[str] = (),
 ) -> list[Belief | None]:
     """Each weight's prior: the one that names it, else the one that names its term, else the unnamed one."""
-
-    def plain(name: str) -> str:
-        return re.sub(r"[\s`]", "", name).replace('"', "'")
-
     targets = {name: (1, places) for name, places in terms.items()} | {n: (2, [i]) for i, n in enumerate(names)}
-    loosely = {plain(name): target for name, target in targets.items()}
+    loosely = {plain_name(name): target for name, target in targets.items()}
     chosen: dict[tuple[int, int], Belief] = {}
     for name, belief in priors:
-        target = (0, range(len(names))) if name is None else targets.get(name) or loosely.get(plain(name))
+        target = (0, range(len(names))) if name is None else targets.get(name) or loosely.get(plain_name(name))
         if target is None:
             raise InputError(
                 f"prior names {quoted(name)}, which is not a term or a weight of the formula."
-                f"{suggestion(name, targets)} The weights are {listing(names)}"
+                f"{suggestion(name, [*targets, *group_terms])} The weights are {listing(names)}"
+                + f", and the group terms {listing(group_terms)}"
+                * bool(group_terms)
             )
         rank, places = target
         if any((rank, i) in chosen for i in places):

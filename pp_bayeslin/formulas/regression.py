@@ -9,10 +9,18 @@ from typing import Any
 import pandas as pd
 
 from analytic import Flat, InputError, LinearModel, Normal
+from analytic.distributions.correlations import Correlation
 from pp_bayeslin.files.tables import Dialect, open_table
 from pp_bayeslin.files.wording import listing, quoted, suggestion
-from pp_bayeslin.formulas.defaults import default_noise, default_weights, measure
+from pp_bayeslin.formulas.defaults import (
+    DEFAULT_CORRELATIONS,
+    default_group_sds,
+    default_noise,
+    default_weights,
+    measure,
+)
 from pp_bayeslin.formulas.features import FormulaFeatures
+from pp_bayeslin.formulas.groups import FormulaGroup, Grouping, GroupPriors, assign_to_groups
 from pp_bayeslin.formulas.priors import Belief, assign, parse_noise, parse_prior
 from pp_bayeslin.formulas.training import Progress, Training, train
 
@@ -24,10 +32,12 @@ MOST_IN_MEMORY = 5_000_000
 class Regression:
     model: LinearModel
     training: Training
-    #: Each weight's prior, unless the prior was given as an object.
+    #: Each population weight's prior, unless the prior was given as an object.
     beliefs: Sequence[Belief]
     noise_sd: Any
     noise_is_default: bool
+    #: The names of the group terms' sds and correlations that have a default prior.
+    group_defaults: Sequence[str]
 
     def fit(self) -> Any:
         """The exact posterior, in bounded memory."""
@@ -47,6 +57,24 @@ def _as_prior(beliefs: Sequence[Belief]) -> Normal | Flat:
     if all(belief.sd == math.inf for belief in beliefs):
         return Flat()
     return Normal([belief.mean for belief in beliefs], sd=[belief.sd for belief in beliefs])
+
+
+def _as_group(grouping: Grouping, given: GroupPriors, training: Training) -> FormulaGroup:
+    effects, label = grouping.effects, training.spool.label
+    sizes = measure((effects.design(X, label), y.to_numpy()) for X, y in training.chunks("Measuring"))
+    defaults = default_group_sds(sizes, effects.intercept) if None in given.sds else given.sds
+    sds: list[Any] = [default if sd is None else sd for sd, default in zip(given.sds, defaults, strict=True)]
+    correlated = grouping.correlated and len(sds) > 1
+    return FormulaGroup(grouping, sds, (given.cor or DEFAULT_CORRELATIONS) if correlated else None)
+
+
+def _left_to_default(groups: Sequence[FormulaGroup], given: Sequence[GroupPriors]) -> list[str]:
+    return [
+        name
+        for group, own in zip(groups, given, strict=True)
+        for name, prior in group.unknown_places()
+        if (own.cor is None if isinstance(prior, Correlation) else prior not in own.sds)
+    ]
 
 
 def _require_same_weights(names: Sequence[str], features: FormulaFeatures) -> None:
@@ -90,15 +118,18 @@ def open_regression(
         features = training.features
         if earlier is not None and inherited is None:
             _require_same_weights(prior.names, features)
-        given = assign(parsed, features.names(), features.terms) if in_words else []
+        for_groups, for_weights, group_terms = assign_to_groups(parsed, training.groupings)
+        given = assign(for_weights, features.names(), features.terms, group_terms) if in_words else []
         # Even with no default to scale, this pass finds a bad row while its number in the file is known.
         blocks = training.chunks("Measuring")
         sizes = measure((features.design(X, table.label), y.to_numpy()) for X, y in blocks)
         defaults = default_weights(sizes, features.intercept) if None in given else given
         beliefs: list[Any] = [belief or default for belief, default in zip(given, defaults, strict=True)]
         noise_sd = default_noise(sizes) if noise_is_default else noise_sd
-        model = LinearModel(_as_prior(beliefs) if in_words else prior, noise_sd=noise_sd, features=features)
-        yield Regression(model, training, beliefs, noise_sd, noise_is_default)
+        groups = [_as_group(*pair, training) for pair in zip(training.groupings, for_groups, strict=True)]
+        population = _as_prior(beliefs) if in_words else prior
+        model = LinearModel(population, noise_sd=noise_sd, features=features, groups=groups)
+        yield Regression(model, training, beliefs, noise_sd, noise_is_default, _left_to_default(groups, for_groups))
 
 
 def from_formula(
@@ -109,12 +140,15 @@ def from_formula(
     Parameters
     ----------
     formula : str
-        In formulaic's syntax, such as ``"log(y) ~ x + group + poly(t, 3)"``. It may hold Python, which is run, so
-        use only a formula that you trust. Nothing in `data` is ever run.
+        In formulaic's syntax, such as ``"log(y) ~ x + group + poly(t, 3)"``, with lme4's group terms, such as
+        ``(1 + x | g)``. It may hold Python, which is run, so use only a formula that you trust. Nothing in `data` is
+        ever run.
     data : DataFrame, dict of columns, path or open file
     prior : str, list of str, or a prior object, optional
         ``"normal(0, 10)"``, ``"flat"``, ``"normal(0, half_cauchy(1))"``, or with the name of a term or a weight,
         ``"Intercept=normal(80, 30)"``. Weights that get none have weakly informative priors scaled to the data.
+        A group term takes ``"x|g=normal(0, exponential(1))"``, and its correlations ``"g_cor=lkj(2)"``; a prior
+        with no name, or a prior object, is for the population weights alone.
         An earlier posterior of the same terms brings its own centring, knots and levels.
     noise_sd : float, array, str or a prior on a scale, optional
         Such as 0.5 or ``"half_cauchy(2.5)"``. By default it is exponential, with the sd of y for its mean.

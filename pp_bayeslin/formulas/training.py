@@ -16,8 +16,9 @@ from pp_bayeslin.formulas.categories import require_labels
 from pp_bayeslin.formulas.columns import Kind, as_times, complete_rows, kind_of, require_kinds
 from pp_bayeslin.formulas.factors import LearnedFactor, learn_factor
 from pp_bayeslin.formulas.features import FormulaFeatures
+from pp_bayeslin.formulas.groups import Grouping
 from pp_bayeslin.formulas.notes import notes_on
-from pp_bayeslin.formulas.parsing.code import Code
+from pp_bayeslin.formulas.parsing.code import Code, Use
 from pp_bayeslin.formulas.parsing.operators import Key, key_of
 from pp_bayeslin.formulas.parsing.terms import parse
 
@@ -33,6 +34,7 @@ class Training:
     spool: Spool
     notes: list[str]
     progress: Progress
+    groupings: Sequence[Grouping]
 
     @property
     def _columns(self) -> list[str]:
@@ -96,6 +98,10 @@ def _learn_response(code: Code, kinds: Mapping[str, Kind], spool: Spool) -> Lear
     return target
 
 
+def _as_category(column: str) -> Code:
+    return Code(column, "C(_use0)", (Use(column, raw=True, as_category=True),))
+
+
 def _as_set(terms: Sequence[Term]) -> set[frozenset[Key]]:
     return {frozenset(map(key_of, term.factors)) for term in terms}
 
@@ -120,7 +126,8 @@ def train(
             f"{listing(earlier.names())}, so it is no prior for the terms of {quoted(formula)}. Use the same terms"
         )
     with closing(Spool(table.label)) as spool:
-        kinds = _store(table, [parsed.response, *parsed.codes.values()], drop_missing, spool, progress)
+        in_groups = [c for bar, own in parsed.groups for c in (*own.codes.values(), *map(_as_category, bar.by))]
+        kinds = _store(table, [parsed.response, *parsed.codes.values(), *in_groups], drop_missing, spool, progress)
         sample = next(spool.blocks(list(kinds))).iloc[:1]
         if earlier and earlier.response.code.text == parsed.response.text:
             response = earlier.response
@@ -135,6 +142,12 @@ def train(
             for key, code in parsed.codes.items():
                 factors[key] = _learn(code, kinds, spool)
                 progress("Learning the formula", len(factors) / len(parsed.codes))
-        features = FormulaFeatures(parsed, factors, response, sample)
+        carried = {name: kinds[name] for code in in_groups for name in code.columns}
+        features, groupings = FormulaFeatures(parsed, factors, response, sample, carried), []
         notes += notes_on(parsed, factors, response, spool)
-        yield Training(features, spool, [*table.notes, *notes], progress)
+        for bar, effects in parsed.groups:
+            own = {key: factors.get(key) or _learn(code, kinds, spool) for key, code in effects.codes.items()}
+            columns = FormulaFeatures(effects, own, response, sample, {name: kinds[name] for name in bar.by})
+            groupings.append(Grouping.learn(columns, bar.by, bar.correlated, spool))
+            notes += [*notes_on(effects, own, response, spool), *groupings[-1].notes(spool.rows)]
+        yield Training(features, spool, [*table.notes, *dict.fromkeys(notes)], progress, groupings)

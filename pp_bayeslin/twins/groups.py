@@ -36,7 +36,11 @@ def add_correlations(matrix: CorrelationMatrix, names: dict[Any, str]) -> Lower:
         name, bounds = names[matrix.entries[pair]], pm.distributions.transforms.Interval(-1.0, 1.0)
         parameters, methods = (double(shape), double(log_constant(shape))), {"logp": _logp, "random": _random}
         partials[pair] = pm.CustomDist(
-            f"partial {name}" if pair[0] else name, *parameters, **methods, support_point=_zero, default_transform=bounds
+            f"partial {name}" if pair[0] else name,
+            *parameters,
+            **methods,
+            support_point=_zero,
+            default_transform=bounds,
         )
     lower = lower_of(partials, matrix.size)
     for pair, value in correlations_of(lower).items():

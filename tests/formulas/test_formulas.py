@@ -134,7 +134,6 @@ MANY = pd.DataFrame({"a": np.arange(200), "b": np.arange(200), "y": 1.0})
         ("y ~ x + y", DATA, "both sides"),
         ("y ~ log(x, z)", DATA, "takes one"),
         ("y ~ factor(g)", DATA, "Write C"),
-        ("y ~ x + (1 | g)", DATA, r"group terms such as \(1 \| g\) are not supported.$"),
         ("y ~ .", DATA.assign(name=[f"plot-{i}" for i in range(1000, 1060)]), "'name' has 60 different texts"),
         ("y ~ poly(x, 10**9)", DATA, "degree must be a whole number from 1 to 100"),
         ("y ~ bs(x, df=10**9)", DATA, "df must be a whole number from 1 to 1,000"),

@@ -59,7 +59,7 @@ def fit(formula, data, prior="flat"):
         ("knots must lie", ["bs(x, knots=[3, 60])"]),
         ("'B' is not a level. Did you mean 'b'", ["C(g, Treatment('B'))"]),
         ("scales a category", ["0 + 2:g"]),
-        ("are not supported", ["(x || g)", "x | g"]),
+        ("outside a group term", ["x || g", "x | g", "x:(1 | g)", "(1 | g):x", "x - (1 | g)"]),
     ],
 )
 def test_what_would_fit_something_else_is_refused(cause, all_terms):

@@ -18,7 +18,7 @@ from pp_bayeslin.files.wording import quoted, suggestion
 from pp_bayeslin.formulas.functions import FROM_R, FUNCTIONS
 from pp_bayeslin.formulas.parsing.arithmetic import InDoubles
 
-_STRING_OR_QUOTED_NAME = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
+STRING_OR_QUOTED_NAME = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def unquote(text: str) -> tuple[str, dict[str, str]]:
     def replace(match: re.Match[str]) -> str:
         return match[1] or f" {names.setdefault(match[2], f'_quoted{len(names)}_')} "
 
-    return _STRING_OR_QUOTED_NAME.sub(replace, text).strip(), {alias: name for name, alias in names.items()}
+    return STRING_OR_QUOTED_NAME.sub(replace, text).strip(), {alias: name for name, alias in names.items()}
 
 
 class _Renamer(ast.NodeTransformer):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from formulaic.errors import FormulaicError
 from formulaic.formula import SimpleFormula
@@ -14,7 +14,8 @@ from analytic.errors import InputError
 from pp_bayeslin.files.tables import Table
 from pp_bayeslin.files.tables.layout import tidy
 from pp_bayeslin.files.wording import quoted
-from pp_bayeslin.formulas.parsing.code import Code, compile_factor, unquote
+from pp_bayeslin.formulas.parsing.code import STRING_OR_QUOTED_NAME, Code, compile_factor, unquote
+from pp_bayeslin.formulas.parsing.groups import Bar, split_groups
 from pp_bayeslin.formulas.parsing.operators import Doubt, Key, check_operators, key_of, keys_of
 
 _PARSER = DefaultFormulaParser(feature_flags={"twosided"})
@@ -35,6 +36,8 @@ class Parsed:
     terms: Sequence[Term]
     codes: Mapping[Key, Code]
     doubts: Sequence[Doubt]
+    #: Each group term, with what stands left of its bar as a formula of its own.
+    groups: Sequence[tuple[Bar, "Parsed"]] = ()
 
 
 def _backtick_hint(formula: str, columns: Sequence[str]) -> str:
@@ -71,7 +74,10 @@ def _tokens(formula: str) -> list[Token]:
 
 def _sides(formula: str, tokens: list[Token]) -> tuple[Token, ASTNode | Token]:
     if any(token.kind is Token.Kind.OPERATOR and "|" in token.token for token in tokens):
-        raise InputError(f"formula {quoted(formula)} has a '|', but group terms such as (1 | g) are not supported.")
+        raise InputError(
+            f"formula {quoted(formula)} has a '|' outside a group term. Each goes in brackets of its own, and is "
+            "added to the rest, as in 'y ~ x + (1 + x | g)'. A logical or goes inside I()."
+        )
     tree = _PARSER.get_ast_from_tokens(tokens, context={})
     match tree:
         case ASTNode(args=[Token(kind=Token.Kind.NAME | Token.Kind.PYTHON) as left, right]):
@@ -88,7 +94,27 @@ def parse(formula: str, table: Table) -> Parsed:
     if not isinstance(formula, str):
         raise InputError(f"formula must be text such as 'y ~ x', but it is a {type(formula).__name__}")
     with _reading(formula, table.columns):
-        tokens = _tokens(formula)
+        population, bars = split_groups(formula)
+    table.require(by := [column for bar in bars for column in bar.by])
+    whole = _parse(formula, population, table, by)
+    left = population[: STRING_OR_QUOTED_NAME.sub(lambda match: "_" * len(match[0]), population).find("~")]
+    groups = [(bar, _parse(formula, f"{left}~ {bar.effects}", table, by)) for bar in bars]
+    if set(by) & set(whole.response.columns):
+        raise InputError(f"formula groups the rows by the response, {quoted(whole.response.text)}")
+    if empty := [bar for bar, effects in groups if not effects.terms]:
+        raise InputError(f"formula has a group term for {quoted(':'.join(empty[0].by))} in which nothing varies")
+    if groups and not whole.terms:
+        raise InputError(
+            "formula has group terms alone. Keep the intercept, and to fix it at 0, give it the prior "
+            "'Intercept=normal(0, 0)'"
+        )
+    return replace(whole, groups=groups)
+
+
+def _parse(formula: str, part: str, table: Table, grouping_columns: Sequence[str]) -> Parsed:
+    """A part of the formula that has no group terms."""
+    with _reading(formula, table.columns):
+        tokens = _tokens(part)
         left, right = _sides(formula, tokens)
         written = [token.to_factor() for token in tokens if token.kind in (Token.Kind.NAME, Token.Kind.PYTHON)]
         codes = {key_of(factor): compile_factor(factor, table.columns) for factor in written}
@@ -97,9 +123,9 @@ def parse(formula: str, table: Table) -> Parsed:
         response = codes[own := key_of(left.to_factor())]
         context = {  # what '.' stands for
             "__formulaic_variables_available__": table.columns,
-            "__formulaic_variables_used_lhs__": response.columns,
+            "__formulaic_variables_used_lhs__": [*response.columns, *grouping_columns],
         }
-        doubts = check_operators(right, context, response.columns)
+        doubts = check_operators(right, context, [*response.columns, *grouping_columns])
         terms = list(SimpleFormula(list(_PARSER.get_terms_from_ast(right, context=context).root)))
     factors = {key_of(factor): factor for term in terms for factor in term.factors}
     used = {key: codes.get(key) or compile_factor(factors[key], ()) for term in terms for key in keys_of(term)}

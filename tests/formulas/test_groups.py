@@ -1,0 +1,124 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import analytic as an
+import pp_bayeslin as pb
+
+RNG = np.random.default_rng(0)
+DATA = pd.DataFrame({"x": RNG.normal(size=60), "g": np.repeat([10, 2, 33, 4, 5], 12), "h": list("abc") * 20})
+DATA["y"] = DATA.x + np.repeat(RNG.normal(size=5), 12) + RNG.normal(size=60)
+SLEEP = "Reaction ~ Days + (Days | Subject)"
+SLEEP_PRIORS = [
+    "Intercept=normal(250, 100)",
+    "Days=normal(0, 20)",
+    "1|Subject=normal(0, exponential(0.02))",
+    "Days|Subject=normal(0, exponential(0.1))",
+    "Subject_cor=lkj(2)",
+]
+
+
+@pytest.mark.parametrize(
+    ("terms", "population", "unknowns"),
+    [
+        ("(1 | g)", ["Intercept"], ["1|g_sd"]),
+        ("x + (x|g)", ["Intercept", "x"], ["1|g_sd", "x|g_sd", "g_cor[1,x]"]),
+        ("(1 + x || g) + x - 1", ["x"], ["1|g_sd", "x|g_sd"]),
+        ("(1|g) + (0 + x | g)", ["Intercept"], ["1|g_sd", "x|g_sd"]),
+        ("0 + x + (x - 1 | `g`) + (1 | factor(h))", ["x"], ["x|g_sd", "1|h_sd"]),
+        ("(1 | g/h) + I((x > 1) | (x < 0))", ["Intercept", "I((x > 1) | (x < 0))"], ["1|g_sd", "1|g:h_sd"]),
+        (". - h + (1 | g:h)", ["Intercept", "x"], ["1|g:h_sd"]),
+        ("(h || g)", ["Intercept"], ["1|g_sd", "h[T.b]|g_sd", "h[T.c]|g_sd"]),
+    ],
+)
+def test_group_terms_mean_what_they_do_in_lme4(terms, population, unknowns):
+    model, X, y = pb.from_formula(f"y ~ {terms}", DATA, noise_sd=1)
+    assert list(model.unknowns) == unknowns
+    names = model.given(**dict.fromkeys(unknowns, 0.5)).fit(X, y).names
+    assert [*names[: len(population)]] == population
+    assert names[len(population)].startswith(unknowns[0].removesuffix("_sd") + "[2")
+
+
+def test_nested_and_crossed_factors_give_the_covariance_written_out():
+    priors = ["normal(0, 2)", "1|g=normal(0, 0.5)", "1 | g:h = normal(0, 0.3)", "x|h=normal(0, 0.7)"]
+    model, X, _ = pb.from_formula("y ~ (1 | g/h) + (0 + x | h)", DATA, prior=priors, noise_sd=1)
+    g, h = (DATA[name].to_numpy()[:, None] == DATA[name].to_numpy() for name in "gh")
+    np.testing.assert_allclose(model.prior_f(X).cov, 4 + 0.25 * g + 0.09 * g * h + 0.49 * h * np.outer(DATA.x, DATA.x))
+
+
+def test_renaming_and_reordering_levels_changes_nothing_and_python_says_the_same():
+    def fit(data):
+        model, X, y = pb.from_formula("y ~ x + (1 | g)", data, ["normal(0, 3)", "1|g=normal(0, half_normal(1))"], 1)
+        return model.fit(X, y)
+
+    first = fit(DATA)
+    assert first.names == ("Intercept", "x", "1|g[2]", "1|g[4]", "1|g[5]", "1|g[10]", "1|g[33]")
+    renamed = fit(DATA.assign(g=DATA.g.map({2: "e", 4: "d", 5: "c", 10: "b", 33: "a"})).sample(frac=1, random_state=0))
+    np.testing.assert_allclose(renamed.mean[[0, 1, 6, 5, 4, 3, 2]], first.mean, atol=1e-10)
+    group = an.Group("g", DATA.g, sd=an.HalfNormal(1))
+    model = an.LinearModel(an.Normal(0, sd=3), noise_sd=1, features=an.Polynomial(1), groups=[group])
+    assert (by_hand := model.fit(DATA[["x", "g"]], DATA.y)).names == first.names
+    np.testing.assert_allclose(by_hand.sd, first.sd)
+    cov = first.predict_f(pd.DataFrame({"x": 0, "g": ["2", "2.0", "7", "7.0", "8"]})).cov
+    tau = first.hyper["1|g_sd"]
+    assert [cov[0, 1], cov[2, 3], cov[2, 4]] == pytest.approx([cov[0, 0], cov[2, 2], first.var[0]])
+    assert cov[2, 2] == pytest.approx(first.var[0] + tau.mean**2 + tau.sd**2)
+
+
+def test_defaults_follow_the_units():
+    plain, scaled = (
+        pb.from_formula("y ~ (x | g)", data)[0].unknowns
+        for data in (DATA, DATA.assign(y=100 * DATA.y + 5, x=DATA.x / 10))
+    )
+    assert [plain[name].rate / scaled[name].rate for name in ("1|g_sd", "x|g_sd")] == pytest.approx([100, 1000])
+
+
+@pytest.mark.parametrize(("g", "note"), [("a", "With one level"), pytest.param(range(60), "has one row", marks=pytest.mark.slow)])
+def test_groups_that_say_little_get_an_answer_and_a_note(g, note):
+    model, X, y = pb.from_formula("y ~ x + (1 | g)", DATA.assign(g=g))
+    assert any(note in one for one in X.attrs["notes"])
+    assert model.fit(X, y).digits >= 5
+
+
+@pytest.mark.parametrize(
+    ("terms", "prior", "cause"),
+    [
+        ("(1 | G)", None, "Did you mean 'g'"),
+        ("(1 | log(g))", None, "must be a column"),
+        ("(1 | y)", None, "by the response"),
+        ("(0 | g)", None, "nothing varies"),
+        ("(| g)", None, "nothing left of its bar"),
+        ("(1 | g) + (x | g)", None, r"1\|g is there twice"),
+        ("(x + h | g)", None, r"more than 10 unknown.*\(x \|\| g\)"),
+        ("0 + (1 | g)", None, r"Intercept=normal\(0, 0\)"),
+        ("(1 | g)", "1|g=flat", r"normal\(0, sd\)"),
+        ("(1 | g)", "1|g_sd=exponential(2)", r"'1\|g=normal\(0, exponential\(2\)\)'"),
+        ("(1 | g)", "x|g=normal(0, 1)", r"the group terms '1\|g'"),
+        ("(x || g)", "g_cor=lkj(2)", "no correlated group terms"),
+        ("(x | g)", "lkj(2)", r"'g_cor=lkj\(2\)'"),
+        ("(x | g)", "g_cor=normal(0, 1)", "take lkj"),
+        ("(x | g)", "g_cor=lkj(0)", "eta"),
+    ],
+)
+def test_bad_input_names_its_cause(terms, prior, cause):
+    with pytest.raises(an.InputError, match=cause):
+        pb.from_formula(f"y ~ {terms}", DATA, prior)
+
+
+def test_the_advice_for_a_model_with_no_population_weights_works():
+    model, X, y = pb.from_formula("y ~ (1 | g)", DATA, ["Intercept=normal(0, 0)", "1|g=normal(0, 1)"], 1)
+    np.testing.assert_allclose(model.fit(X, y).mean, [0, *DATA.groupby("g").y.sum() / 13])
+
+
+@pytest.mark.slow
+def test_the_sleep_study_gives_the_reference_figures_and_lme4s(reference):
+    model, X, y = pb.from_formula(SLEEP, reference / "real" / "sleepstudy.csv", SLEEP_PRIORS, "half_normal(50)")
+    exact, names = model.fit(X, y), ["1|Subject_sd", "Days|Subject_sd", "Subject_cor[1,Days]", "noise_sd"]
+    mean, sd = (
+        np.array([*getattr(exact, x)[:2], *(getattr(exact.hyper[n], x) for n in names)]) for x in ("mean", "sd")
+    )
+    expected = np.array([[251.44, 10.395, 26.42, 6.357, 0.080, 25.911], [7.334, 1.670, 6.64, 1.419, 0.270, 1.554]])
+    printed = np.array([[2, 3, 2, 3, 3, 3], [3, 3, 2, 3, 3, 3]])
+    assert (np.abs([mean, sd] - expected) < 10.0**-printed / 2 + 10**-exact.digits * sd).all()
+    reml = exact.refit(an.Flat()).empirical_bayes()
+    assert [reml[name] for name in names] == pytest.approx([24.741, 5.922, 0.066, 25.592], abs=1e-3)
