@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from analytic import GaussianProcess, InputError, LinearModel
 from analytic.arrays import Array, Seed, generator, level, whole_number
+from analytic.distributions.protocol import Exact
 from pp_bayeslin.compat.pymc import draw_forward, quiet
 from pp_bayeslin.samplers import Job, run_sampler
 from pp_bayeslin.twins.building import choose_form, to_predictor, to_pymc
@@ -81,7 +82,8 @@ def check(
     compress = isinstance(model, LinearModel) and rows >= max(_TALL, 2 * len(exact.mean))
     twin = to_pymc(model, X, y, X_new, form, new_noise_sd=new_noise_sd, compress=compress)
 
-    answers, notes = [exact], []
+    answers: list[Exact] = [exact]
+    notes = []
     if compress:
         notes.append(f"The twin's likelihood was compressed from {rows:,} rows; its log density is the same.")
     if X_new is not None:

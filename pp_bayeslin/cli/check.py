@@ -112,7 +112,7 @@ def _refuse_early(args: argparse.Namespace) -> None:
 
 def _judge_files(args: argparse.Namespace, exact: Any, new: pd.DataFrame | None) -> Result:
     from pp_bayeslin.validation import validate
-    from pp_bayeslin.validation.parts import read_for
+    from pp_bayeslin.validation.pairing import read_for
 
     predictives = [] if new is None else [exact.predict_f(new), exact.predict_y(new)]
     options = {name: getattr(args, name) for name in ("layout", "log_weights", "weights")}

@@ -1,6 +1,6 @@
 """Which of a run's variables are read for each one that is wanted, and in what order of axes and entries."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
@@ -12,7 +12,7 @@ from analytic.errors import InputError
 from pp_bayeslin.draws.axes import Layout, Shape, settle
 from pp_bayeslin.draws.guessing import Spare, spelled
 from pp_bayeslin.draws.naming import Catalogue, Match, entry_names, quantity, reordering
-from pp_bayeslin.draws.run import UNNAMED, Run, Stored, listing
+from pp_bayeslin.draws.run import MAX_NUMBERS, UNNAMED, Run, Stored, listing
 
 Var = Mapping[str, str | Sequence[str] | None]
 
@@ -26,6 +26,8 @@ class Request:
     layout: Layout | None
     names: Mapping[str, Sequence[str]]
     answers: Sequence[Exact]
+    optional: Collection[str] = ()
+    predicted: Collection[str] = ()
 
     def answer_for(self, name: str) -> Exact | None:
         return next((answer for answer in self.answers if name in answer.drawable), None)
@@ -49,7 +51,7 @@ def choose(run: Run, request: Request, notes: list[str]) -> dict[str, Choice]:
     catalogue, var = Catalogue(_split(run, request, notes)), request.var
     chosen: dict[str, Choice] = {}
     for name in request.wanted:
-        if match := _match(catalogue, name, request):
+        if name not in request.predicted and (match := _match(catalogue, name, request)):
             chosen[name] = _choice(catalogue.run, name, var.get(name) or name, match, request, notes)
 
     def spare() -> Spare:
@@ -71,7 +73,32 @@ def choose(run: Run, request: Request, notes: list[str]) -> dict[str, Choice]:
         if len({choice.shape[:2] for choice in together.values()}) > 1:
             found = listing(f"{name} has {c.shape[0]} × {c.shape[1]}" for name, c in together.items())
             raise InputError(f"{run.origin}: the variables differ in chains × draws: {found}. Give the same of each.")
-    return chosen
+    return chosen | _predictions(catalogue, chosen, request, notes)
+
+
+def _predictions(
+    catalogue: Catalogue, chosen: Mapping[str, Choice], request: Request, notes: list[str]
+) -> dict[str, Choice]:
+    """Posterior predictive draws. They are an extra, so those that cannot be judged do not stand in the way."""
+    found, room = {}, MAX_NUMBERS - sum(prod(choice.shape) for choice in chosen.values())
+    for name in request.predicted:
+        if not (match := _match(catalogue, name, request)):
+            continue
+        try:
+            choice = _choice(catalogue.run, name, request.var.get(name) or name, match, request, notes)
+        except InputError:
+            choice = None
+        if choice is None or any(piece.group == "predictions" for piece in choice.pieces):
+            obstacle = "they are not at the model's own rows"
+        elif choice.shape[:2] != next(iter(chosen.values())).shape[:2]:
+            obstacle = "there is not one for each draw of the parameters"
+        elif prod(choice.shape) > room:
+            obstacle = f"at most {MAX_NUMBERS:,} numbers are read"
+        else:
+            found[name], room = choice, room - prod(choice.shape)
+            continue
+        notes.append(f"The predictive draws of {name} were not judged: {obstacle}.")
+    return found
 
 
 def _split(run: Run, request: Request, notes: list[str]) -> Run:
@@ -138,7 +165,7 @@ def _choice(
 
 def _missing(chosen: Mapping[str, Choice], request: Request, *, near: bool = False) -> list[str]:
     """What was neither found nor left out on purpose; with `near`, only of the answers that were found in part."""
-    seen, missing = {quantity(name) for name in (*chosen, *request.var)}, []
+    seen, missing = {quantity(name) for name in (*chosen, *request.var, *request.optional)}, []
     for name in request.wanted:
         answer = request.answer_for(name)
         if quantity(name) not in seen and not (near and (answer is None or chosen.keys().isdisjoint(answer.drawable))):
@@ -167,9 +194,10 @@ def _point_out(
     known = [(ours, [theirs] if isinstance(theirs, str) else theirs) for ours, theirs in request.var.items() if theirs]
     mapping = spelled([*known, *guesses]) if guesses else None
     if not chosen:
+        needed = [name for name in request.wanted if name not in request.optional]
         example = mapping or f"var={{{missing[0]!r}: ['a', 'b']}}, which joins several"
         raise InputError(
-            f"{origin} holds no variable named {' or '.join(request.wanted)}. Found {catalogue.describe()}. "
+            f"{origin} holds no variable named {' or '.join(needed)}. Found {catalogue.describe()}. "
             f"Say which to use, for example {example}."
         )
     # A name that is mapped to itself says that the user has looked, and wants no more than is found.

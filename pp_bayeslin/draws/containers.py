@@ -83,7 +83,7 @@ def from_groups(groups: Mapping[str, Any], origin: str) -> Run:
                 note = f"{name} is in more than one group. var={{{name!r}: '{group}/{name}'}} reads the one in {group}."
                 variables[name] = replace(variables[name], note=note)
                 name = f"{group}/{name}"
-            variables[name] = stored
+            variables[name] = replace(stored, group=group)
     attrs = getattr(groups[searched[0]], "attrs", {})
     ensemble = str(attrs.get("inference_library")) == "emcee" or "walker" in getattr(groups[searched[0]], "dims", ())
     stats = groups.get("sample_stats", groups[searched[0]])

@@ -1,7 +1,7 @@
 """`read_draws`: open the sources, choose the variables, settle their axes, and only then read the numbers."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from math import prod
@@ -64,6 +64,8 @@ def read_draws(
     log_weights: Weights = None,
     weights: Weights = None,
     answers: Sequence[Exact] = (),
+    optional: Collection[str] = (),
+    predicted: Collection[str] = (),
 ) -> Draws:
     """Read those of the wanted variables that a source holds.
 
@@ -87,6 +89,10 @@ def read_draws(
     answers : sequence, optional
         The exact answers that the draws are for. Each may then have its own number of draws, and a variable that one
         of them lacks is looked for under other names.
+    optional : collection of str
+        Wanted variables that are not missed if the source lacks them, such as a model's deterministics.
+    predicted : collection of str
+        Wanted variables that are observed. Their draws are read only if there is one for each draw of the others.
 
     Returns
     -------
@@ -106,7 +112,7 @@ def read_draws(
     (4, 100, 3)
     """
     stated = None if layout is None else Layout.parse(layout)
-    request = Request(wanted, _checked(var, wanted), stated, names or {}, answers)
+    request = Request(wanted, _checked(var, wanted), stated, names or {}, answers, {*optional, *predicted}, predicted)
     if log_weights is not None and weights is not None:
         raise InputError("Give log_weights or weights, not both.")
     with ExitStack() as files:

@@ -30,6 +30,7 @@ class Stored:
     labels: tuple[str, ...] | None = None  # of a vector's entries
     note: str | None = None  # for the user, if this variable is chosen
     names: tuple[str, ...] | None = None  # what an earlier source called the entries
+    group: str | None = None  # of an ArviZ container
 
 
 @dataclass(frozen=True)

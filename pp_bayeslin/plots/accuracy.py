@@ -9,7 +9,7 @@ from scipy import special
 
 from analytic.errors import InputError
 from pp_bayeslin.plots import canvas
-from pp_bayeslin.plots.coordinates import coordinates, parts_of
+from pp_bayeslin.plots.coordinates import coordinates, count_varying, parts_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,11 +37,10 @@ def errors(result: Result, *, ax: Axes | None = None) -> Axes:
     Axes
     """
     parts_of(result)
-    table = result.summary
-    table = table[table["exact_sd"] != 0]
-    z, count = table[["z_mean", "z_sd"]].to_numpy(), len(table)
+    table, total = [row for row in result.notable_rows if row.exact_sd != 0], count_varying(result)
+    z, count = np.reshape([(row.z_mean, row.z_sd) for row in table], (-1, 2)), len(table)
     known = np.isfinite(z)
-    reach = float(-special.ndtri(result.alpha / 2 / max(known.sum(), 1)))
+    reach = float(-special.ndtri(result.alpha / 2 / max(known.sum() + 2 * (total - count), 1)))
     limit = 1.3 * np.abs(z[known]).max(initial=reach)
     at, named = np.arange(count), count <= _MOST_NAMED
     (panel,) = canvas.panels(ax, 1, errors_size(count))
@@ -55,7 +54,7 @@ def errors(result: Result, *, ax: Axes | None = None) -> Axes:
         (panel.set_xscale if named else panel.set_yscale)("symlog", linthresh=10, linscale=2)
     measure = "error, in standard errors"
     if named:
-        panel.set_yticks(at, [canvas.shown(name, 26) for name in table.index], fontsize="large", **canvas.AS_TYPED)
+        panel.set_yticks(at, [canvas.shown(row.name, 26) for row in table], fontsize="large", **canvas.AS_TYPED)
         panel.set(xlim=(-limit, limit), ylim=(max(count, 1) - 0.4, -0.6))
         panel.grid(axis="y", color="0.9")
         canvas.finish(panel, measure)
@@ -65,8 +64,8 @@ def errors(result: Result, *, ax: Axes | None = None) -> Axes:
         if abs(z[worst]) > reach:
             side = -1 if worst[0] > count / 2 else 1
             place = {"xytext": (6 * side, 4), "textcoords": "offset points", "ha": "left" if side > 0 else "right"}
-            panel.annotate(canvas.shown(table.index[worst[0]]), (worst[0], z[worst]), **place, **canvas.AS_TYPED)
-        canvas.finish(panel, "coordinate", measure)
+            panel.annotate(canvas.shown(table[worst[0]].name), (worst[0], z[worst]), **place, **canvas.AS_TYPED)
+        canvas.finish(panel, "coordinate" if count == total else f"{count} notable coordinates, of {total:,}", measure)
     if not known.all():
         canvas.remark(panel, f"{(~known).sum():,} of {z.size:,} cannot be measured:\nno exact sd, or no usable draws")
     canvas.add_legend([panel])
@@ -93,7 +92,7 @@ def convergence(result: Result, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    every = coordinates(result)
+    every = [coordinate for coordinate in coordinates(result) if coordinate.typical]
     chains, length = every[0].draws.shape
     every = [coordinate for coordinate in every if coordinate.draws.shape == (chains, length)]  # not thinned ones
     if length < 2:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from analytic.arrays import Indices
 from analytic.distributions.normal import Normal
 from analytic.distributions.protocol import Array, Distribution
 from analytic.errors import AccuracyWarning, InputError
 from pp_bayeslin.draws.run import listing
+from pp_bayeslin.validation.parts import Focus, sample_columns
 
 if TYPE_CHECKING:
     from pp_bayeslin.validation import Part, Result
@@ -39,6 +41,9 @@ class Coordinate:
     scores: Array
     extent: tuple[float, float]
     exact_draws: Array | None
+    #: Whether it was not picked from thousands for looking wrong, and whether it is a prediction.
+    typical: bool = True
+    predicted: bool = False
 
     @property
     def finite(self) -> bool:
@@ -71,45 +76,74 @@ def varying(exact: Distribution) -> np.ndarray:
         return np.flatnonzero(exact.sd != 0)
 
 
+def count_varying(result: Result) -> int:
+    return sum(len(varying(part.distribution)) for part in result.parts)
+
+
 def coordinates(result: Result) -> list[Coordinate]:
-    """Every coordinate that the exact answer does not fix."""
+    """Every coordinate that the exact answer does not fix; of thousands, only the notable ones."""
     for part in parts_of(result):
         if part not in _KNOWN:
-            _KNOWN[part] = _split(part.distribution, part.draws)
+            _KNOWN[part] = _split(part)
     found = [coordinate for part in parts_of(result) for coordinate in _KNOWN[part]]
     if not found:
         raise InputError("result has nothing to plot: the exact answer fixes every coordinate.")
     return found
 
 
-def _split(exact: Distribution, draws: Array) -> list[Coordinate]:
-    levels = [2e-4, 0.25, 0.75, 1 - 2e-4]
+def _split(part: Part) -> list[Coordinate]:
+    exact, focus, levels = part.distribution, part.focus, [2e-4, 0.25, 0.75, 1 - 2e-4]
+    which = varying(exact) if focus is None else focus.indices
     # A mixture's quantiles are slow to find, and a frame for a picture does not need them exactly.
-    sample = None if isinstance(exact, Normal) else exact_draws(exact)
-    low, lower, upper, high = exact.quantile(levels) if sample is None else np.quantile(sample, levels, axis=0)
+    sample = None if isinstance(exact, Normal) and focus is None else exact_draws(exact, which)
+    low, lower, upper, high = (
+        exact.quantile(levels)[:, which] if sample is None else np.quantile(sample, levels, axis=0)
+    )
     # Heavy tails would leave the bulk a sliver.
     low, high = np.maximum(low, lower - 5 * (upper - lower)), np.minimum(high, upper + 5 * (upper - lower))
-    finite = np.isfinite(draws)
-    with np.errstate(over="ignore"):
-        scores = exact.normal_scores(draws if finite.all() else np.where(finite, draws, lower))
-    scores = np.where(finite, np.clip(scores, -_FARTHEST, _FARTHEST), np.nan)
+    scores = _scores(part)[..., which] if focus is None or focus.scores is None else focus.scores
+    draws, names, standardised = part.draws, exact.names, getattr(exact, "predictive", False)
     return [
         Coordinate(
-            exact.names[i],
+            names[i],
             exact,
             i,
             draws[..., i],
-            scores[..., i],
-            (low[i], high[i]),
-            None if sample is None else sample[:, i],
+            scores[..., k],
+            (low[k], high[k]),
+            None if sample is None else sample[:, k],
+            focus is None or bool(focus.typical[k]),
+            standardised or part.owners[i] in ("f_new", "y_new"),
         )
-        for i in varying(exact).tolist()
+        for k, i in enumerate(which.tolist())
     ]
 
 
-def exact_draws(exact: Distribution) -> Array:
+def _scores(part: Part) -> Array:
+    exact, finite = part.distribution, np.isfinite(part.draws)
+    with np.errstate(over="ignore"):
+        scores = exact.normal_scores(
+            part.draws if finite.all() else np.where(finite, part.draws, exact.sample(1, seed=0))
+        )
+    return np.where(finite, np.clip(scores, -_FARTHEST, _FARTHEST), np.nan)
+
+
+def exact_draws(exact: Distribution, which: Sequence[int] | Indices) -> Array:
     """Enough draws for smooth contours. The seed is fixed, so the same answer always gives the same picture."""
-    return exact.sample(int(np.clip(400_000 // len(exact.names), 4000, 40_000)), seed=0)
+    return sample_columns(exact, int(np.clip(400_000 // len(exact.names), 4000, 40_000)), np.asarray(which, dtype=int))
+
+
+def named(result: Result, names: str | Sequence[str] | None) -> list[Coordinate]:
+    """The `coordinates`, and with them any others of these names."""
+    every = coordinates(result)
+    missing = ({names} if isinstance(names, str) else set(names or ())) - {coordinate.name for coordinate in every}
+    for part in parts_of(result) if missing else ():
+        which = np.flatnonzero([name in missing for name in part.distribution.names])
+        if part.focus is not None and len(which):
+            more = np.union1d(which, [c.index for c in every if c.distribution is part.distribution]).astype(int)
+            every = [c for c in every if c.distribution is not part.distribution]
+            every += _split(replace(part, focus=Focus(more, None, np.zeros(len(more), bool))))
+    return every
 
 
 def chosen(every: list[Coordinate], names: str | Sequence[str] | None, most: int) -> list[Coordinate]:

@@ -13,7 +13,7 @@ from analytic.distributions.normal import Normal
 from analytic.distributions.protocol import Array
 from analytic.errors import InputError
 from pp_bayeslin.plots import canvas
-from pp_bayeslin.plots.coordinates import Coordinate, chosen, coordinates, unseen, window
+from pp_bayeslin.plots.coordinates import Coordinate, chosen, named, unseen, window
 
 if TYPE_CHECKING:
     from pp_bayeslin.validation import Result
@@ -35,7 +35,7 @@ def pairs(result: Result, names: Sequence[str] | None = None, *, ax: Any = None)
     result : Result
     names : sequence of str, optional
         Every pair of these is shown. By default the pairs whose correlation is furthest off: three, or as many as
-        there are axes.
+        there are axes. Parameters come before predictions, and a funnel's scale comes first.
     ax : Axes or array of Axes, optional
 
     Returns
@@ -43,9 +43,10 @@ def pairs(result: Result, names: Sequence[str] | None = None, *, ax: Any = None)
     ndarray of Axes
         One for each pair.
     """
-    every = coordinates(result)
+    every = named(result, names)
     if names is None:
-        shown = worst_pairs(every, canvas.capacity(ax, 3))
+        most, funnel = canvas.capacity(ax, 3), _funnel(every) if "funnel_neck" in result.causes else []
+        shown = [*funnel, *(pair for pair in worst_pairs(every, most) if {*pair} != {*(funnel or [()])[0]})][:most]
     else:
         shown = [(a, b) for a, b in combinations(chosen(every, names, 0), 2) if a.distribution is b.distribution]
     if not shown:
@@ -61,7 +62,7 @@ def pairs(result: Result, names: Sequence[str] | None = None, *, ax: Any = None)
         panel.scatter(*points[::stride][inside[::stride]].T, **dots)
         panel.plot([], [], "o", color=canvas.ORANGE, label="sampled" + f" (1 in {stride})" * (stride > 1))
         exact, both = a.distribution, [a.index, b.index]
-        if isinstance(exact, Normal):
+        if isinstance(exact, Normal) and a.exact_draws is None:
             for curve in ellipses(exact.mean[both], exact.root[both], np.sqrt(-2 * np.log1p(-_LEVELS))):
                 panel.plot(*curve, color=canvas.BLUE, linewidth=1.8, label="exact 50, 90, 99%")
         else:
@@ -86,13 +87,26 @@ def pairs(result: Result, names: Sequence[str] | None = None, *, ax: Any = None)
     return axes
 
 
+def _funnel(every: list[Coordinate]) -> list[tuple[Coordinate, Coordinate]]:
+    """The scale whose draws stop farthest short, and the coordinate whose exact spread depends on it most."""
+    if not (scales := [c for c in every if c.exact_draws is not None and c.exact_draws.min() > 0 and c.finite]):
+        return []
+    scale = max(scales, key=lambda c: c.scores.min())
+    others = [c for c in every if c.distribution is scale.distribution and c is not scale]
+    x = np.array([c.exact_draws for c in others]).reshape(
+        len(others), len(order := np.argsort(np.asarray(scale.exact_draws)))
+    )
+    narrowing = x[:, order[: len(order) // 10]].std(axis=1) / x.std(axis=1)
+    return [(others[narrowing.argmin()], scale)] if others else []
+
+
 def _log_window(coordinate: Coordinate) -> tuple[float, float]:
     low, high = np.quantile(np.asarray(coordinate.exact_draws), [1e-3, 1 - 1e-3])
     return low / 2, high * 2
 
 
 def worst_pairs(every: list[Coordinate], most: int) -> list[tuple[Coordinate, Coordinate]]:
-    """The pairs whose correlation is furthest from the exact one, on Fisher's scale."""
+    """The pairs whose correlation is furthest from the exact one, on Fisher's scale; parameters come first."""
     found: list[tuple[float, Coordinate, Coordinate]] = []
     expected: Any
     for exact in {id(c.distribution): c.distribution for c in every}.values():
@@ -100,7 +114,7 @@ def worst_pairs(every: list[Coordinate], most: int) -> list[tuple[Coordinate, Co
         if len(members) < 2:
             continue
         where = [c.index for c in members]
-        if isinstance(exact, Normal):
+        if isinstance(exact, Normal) and members[0].exact_draws is None:
             rows = exact.root[where] / exact.sd[where, None]
             expected = rows @ rows.T
         else:  # normal scores have correlations, however heavy the tails
@@ -113,7 +127,7 @@ def worst_pairs(every: list[Coordinate], most: int) -> list[tuple[Coordinate, Co
         first, second = np.triu_indices(len(members), 1)
         gaps = np.abs(fisher[0] - fisher[1])[first, second]
         found += [(gaps[k], members[first[k]], members[second[k]]) for k in np.argsort(-gaps)[:most]]
-    return [(a, b) for _, a, b in sorted(found, key=lambda entry: -entry[0])[:most]]
+    return [(a, b) for _, a, b in sorted(found, key=lambda entry: (entry[1].predicted, -entry[0]))[:most]]
 
 
 def ellipses(centre: Array, root: Array, radii: Array) -> Array:

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from analytic.distributions.protocol import Array
+from analytic.distributions.protocol import Array, Distribution
 from analytic.errors import InputError
 from pp_bayeslin.draws.export import spans
 from pp_bayeslin.plots import canvas
 from pp_bayeslin.plots.bands import ecdf_band, effective_size
-from pp_bayeslin.plots.coordinates import Coordinate, chosen, coordinates, parts_of, unseen, window
+from pp_bayeslin.plots.coordinates import Coordinate, chosen, count_varying, named, parts_of, unseen, window
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from pp_bayeslin.validation import Result
 
 FUNCTIONS = {"f_new": "f*", "y_new": "y*", "f": "f"}
+#: With more coordinates than this, the curves of densities are interpolated.
+_MOST_EXACT = 2000
 
 
 def marginals(result: Result, names: str | Sequence[str] | None = None, *, ax: Any = None) -> np.ndarray:
@@ -41,7 +43,7 @@ def marginals(result: Result, names: str | Sequence[str] | None = None, *, ax: A
     ndarray of Axes
         One for each coordinate.
     """
-    shown = chosen(coordinates(result), names, canvas.capacity(ax, 6))
+    shown = chosen(named(result, names), names, canvas.capacity(ax, 6))
     axes = canvas.panels(ax, len(shown))
     for panel, coordinate, curve in zip(axes, shown, _densities(shown), strict=True):
         low, high = window(coordinate)
@@ -71,11 +73,29 @@ def _densities(shown: list[Coordinate]) -> list[tuple[Array, Array]]:
             (left, right), (low, high) = window(c), c.extent
             pieces = np.linspace(left, low, 11)[:-1], np.linspace(low, high, 121), np.linspace(high, right, 11)[1:]
             points[:, c.index] = np.concatenate(pieces)
-        mass = exact.cdf(points)
+        masses = (
+            exact.cdf(points).T
+            if len(exact.names) <= _MOST_EXACT or members[0].exact_draws is None
+            else _interpolated(exact, members, points)
+        )
         for c in members:
             x, first = np.unique(points[:, c.index], return_index=True)
-            curves[c] = (x[1:] + x[:-1]) / 2, np.diff(mass[first, c.index]) / np.diff(x)
+            curves[c] = (x[1:] + x[:-1]) / 2, np.diff(masses[c.index][first]) / np.diff(x)
     return [curves[c] for c in shown]
+
+
+def _interpolated(exact: Distribution, members: list[Coordinate], points: Array) -> dict[int, Array]:
+    """CDFs from their normal scores at a few quantiles, since every point costs as much as all the coordinates."""
+    from scipy.interpolate import CubicSpline
+
+    knots, levels = np.ones((15, points.shape[1])), special.ndtr(np.linspace(-3.5, 3.5, 15))
+    for c in members:
+        knots[:, c.index] = np.quantile(np.asarray(c.exact_draws), levels)
+    scores, masses = exact.normal_scores(knots), {}
+    for c in members:
+        at, x = knots[:, c.index], points[:, c.index]
+        masses[c.index] = special.ndtr(CubicSpline(at, scores[:, c.index])(np.clip(x, at[0], at[-1])))
+    return masses
 
 
 def ecdf_differences(
@@ -97,7 +117,7 @@ def ecdf_differences(
     -------
     ndarray of Axes
     """
-    every = coordinates(result)
+    every, count = named(result, names), count_varying(result)
     prob = canvas.probability(1 - result.alpha if prob is None else prob)
     shown = chosen(every, names, canvas.capacity(ax, 6))
     axes = canvas.panels(ax, len(shown))
@@ -108,7 +128,7 @@ def ecdf_differences(
             canvas.remark(panel, "some draws are not finite")
             continue
         u = np.maximum(special.ndtr(coordinate.scores), np.finfo(float).tiny)
-        band = ecdf_band(effective_size(u), 1 - (1 - prob) / len(every))
+        band = ecdf_band(effective_size(u), 1 - (1 - prob) / count)
         at, ecdf = band.at, band.ecdf(u)
         label = f"{canvas.percent(prob)} band"
         panel.fill_between(at, band.low - at, band.high - at, color=canvas.SKY, alpha=0.3, linewidth=0, label=label)

@@ -77,14 +77,14 @@ def weight_space(
     posterior = model.fit(X, y).joint(["w"])
     both = _positions(weights, posterior.names)
     (panel,) = canvas.panels(ax, 1, (6.0, 5.4))
-    if "prior" in show:
+    if "prior" in show and isinstance(posterior, Normal):
         _prior(panel, model, X, both, posterior)
-    if "likelihood" in show:
+    if "likelihood" in show and isinstance(posterior, Normal):
         _likelihood(panel, model, X, y, both, posterior)
     if "posterior" in show and isinstance(posterior, Normal):
         _ellipses(panel, "posterior", posterior.mean[both], posterior.root[both])
     elif "posterior" in show:
-        for curve in estimated_regions(exact_draws(posterior)[:, both], -np.expm1(-(_RADII**2) / 2)):
+        for curve in estimated_regions(exact_draws(posterior, both), -np.expm1(-(_RADII**2) / 2)):
             panel.plot(*curve, label="posterior, estimated from exact draws", **_STYLES["posterior"])
     panel.autoscale_view()
     canvas.finish(panel, *(_label(posterior.names[i]) for i in both))

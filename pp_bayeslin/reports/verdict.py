@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
-
-import numpy as np
 
 from analytic.errors import InputError
 from pp_bayeslin import plots
@@ -15,11 +13,13 @@ from pp_bayeslin.files.output import check_writable, write_atomically
 from pp_bayeslin.plots.accuracy import errors_size
 from pp_bayeslin.plots.coordinates import varying
 from pp_bayeslin.plots.marginal import FUNCTIONS
+from pp_bayeslin.reports.model import describe_model
 from pp_bayeslin.reports.page import picture, render
 from pp_bayeslin.validation import CAUSES, Result, display
+from pp_bayeslin.validation.table import Row
 
 _PANELS, _PAIRS = 6, 3
-_FIRST_ROWS, _MOST_ROWS = 15, 2000
+_ALL_AT_ONCE, _MOST_ROWS = 30, 2000
 
 
 class _Section(NamedTuple):
@@ -28,7 +28,9 @@ class _Section(NamedTuple):
     image: str
 
 
-def write_report(result: Result, path: str | os.PathLike[str], *, title: str = "Exact against sampled") -> None:
+def write_report(
+    result: Result, path: str | os.PathLike[str], *, title: str = "Exact against sampled", model: str | None = None
+) -> None:
     """Write a verdict as one HTML page, which needs no other file, no network and no script.
 
     Parameters
@@ -38,6 +40,8 @@ def write_report(result: Result, path: str | os.PathLike[str], *, title: str = "
     path : path
         The file is replaced in one step, so a failure leaves the old one as it was.
     title : str
+    model : str, optional
+        The model and its priors, as text. By default they are taken from the exact answer.
 
     Examples
     --------
@@ -52,13 +56,13 @@ def write_report(result: Result, path: str | os.PathLike[str], *, title: str = "
     if not isinstance(result, Result):
         raise InputError(f"result is of type {type(result).__name__}; give what validate(draws, exact) returns.")
     check_writable(path)
-    table = result.rows
-    worst = np.argsort([-row.error for row in table], kind="stable")
+    table, count = result.notable_rows, sum(part.draws.shape[2] for part in result.parts)
+    worst = sorted(table, key=lambda row: -row.error)
 
-    def rows(positions: np.ndarray) -> list[list[str]]:
-        return [[table[i].label, *display.cells(table[i])[1:]] for i in positions]
+    def rows(chosen: Iterable[Row]) -> list[list[str]]:
+        return [[row.label, *display.cells(row)[1:]] for row in chosen]
 
-    long = len(table) > 2 * _FIRST_ROWS
+    long = count > _ALL_AT_ONCE
     page = render(
         "verdict.html",
         title=title,
@@ -68,11 +72,18 @@ def write_report(result: Result, path: str | os.PathLike[str], *, title: str = "
         notes=[note for note in result.notes if note not in result.explanation],
         sections=list(_sections(result)),
         headings=["name", *display.HEADINGS[1:]],
-        rows=rows(worst[:_FIRST_ROWS] if long else np.arange(len(table))),
-        all_rows=rows(np.sort(worst[:_MOST_ROWS])) if long else [],
-        count=len(table),
+        rows=rows(display.first_rows(result) if long else table),
+        all_rows=rows(worst[:_MOST_ROWS]) if long else [],
+        count=count,
+        model=_model(result) if model is None else model,
     )
     write_atomically(path, page)
+
+
+def _model(result: Result) -> str:
+    part = result.parts[0]
+    weights = tuple(name for name, owner in zip(part.distribution.names, part.owners, strict=True) if owner == "w")
+    return describe_model(getattr(part.exact, "model", None) if result._model is None else result._model, weights)
 
 
 def _facts(result: Result) -> Iterator[tuple[str, str]]:
@@ -110,7 +121,7 @@ def _sections(result: Result) -> Iterator[_Section]:
         yield _Section(
             "Pairs",
             "Draws inside the regions that should hold 50%, 90% and 99% of them."
-            + (" These are the pairs whose correlation is furthest off." if pairs > 1 else ""),
+            + (" Pairs of parameters come first, and of those the ones that are furthest off." if pairs > 1 else ""),
             picture(lambda axes: plots.pairs(result, ax=axes), pairs, (10.5, 3.8) if pairs == _PAIRS else None),
         )
     yield _Section(

@@ -11,18 +11,18 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from pp_bayeslin.files.wording import printable
+from pp_bayeslin.validation.table import SHORT, Row
 
 if TYPE_CHECKING:
     from rich.console import RenderResult
 
     from pp_bayeslin.validation.result import Result
-    from pp_bayeslin.validation.table import Row
 
 _COLOURS = {"pass": "#1a7f37", "fail": "#cf222e", "inconclusive": "#9a6700"}
 HEADINGS = ["", "exact mean", "mean", "z", "exact sd", "sd", "z", "exact 95%", "95%", "ESS", "R-hat"]
 #: Columns that give way, in this order, when the table is too wide.
 _OPTIONAL = ([7, 8], [10], [9])
-_MOST_ROWS = 12
+_MOST_ROWS = 48
 
 
 def as_text(result: Result, width: int = 120) -> str:
@@ -97,18 +97,27 @@ def largest_errors(result: Result) -> tuple[str, str]:
 
 
 def _rows(result: Result) -> tuple[list[list[str]], str]:
-    """The table's cells, with only the worst rows of a long variable, and its caption."""
-    table = result.rows
-    kept: list[int] = []
-    counts: Counter[str] = Counter()
-    for i in sorted(range(len(table)), key=lambda i: -table[i].error):
-        counts[table[i].variable] += 1
-        if counts[table[i].variable] <= _MOST_ROWS and len(kept) < 4 * _MOST_ROWS:
-            kept.append(i)
+    """The table's cells and its caption."""
+    kept, count = first_rows(result), sum(part.draws.shape[2] for part in result.parts)
     caption = "z is the error in Monte Carlo standard errors; ESS is the smaller of bulk and tail."
-    if len(kept) < len(table):
-        caption += f" These are the {len(kept)} rows with the largest errors, of {len(table):,}."
-    return [HEADINGS, *(cells(table[i]) for i in sorted(kept))], caption
+    if len(kept) < count:
+        caption += f" These are {len(kept)} rows of {count:,}: of a long variable, those with the largest errors."
+    return [HEADINGS, *map(cells, kept)], caption
+
+
+def first_rows(result: Result) -> list[Row]:
+    """The short variables whole, in their own order; then a few entries of each long one, worst first."""
+    table, sizes = result.notable_rows, Counter(owner for part in result.parts for owner in part.owners)
+    long = {name for name, size in sizes.items() if size > SHORT}
+    worst = sorted(range(len(table)), key=lambda i: -table[i].error)
+    whole = sorted([i for i in worst if table[i].variable not in long][:_MOST_ROWS])
+    each, entries = max(SHORT // max(len(long), 1), 3), list[int]()
+    counts: Counter[str] = Counter()
+    for i in worst:
+        counts[name := table[i].variable] += 1
+        if name in long and counts[name] <= each:
+            entries.append(i)
+    return [table[i] for i in (*whole, *entries[: 2 * SHORT])]
 
 
 def cells(row: Row) -> list[str]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from scipy import special
 
 from analytic.arrays import finite
-from analytic.distributions.protocol import Exact
 from analytic.errors import InputError
+from pp_bayeslin.validation.pairing import Answer, is_exact
 
 #: The share of alpha that the estimate gets; the draws keep the rest.
 SHARE = 0.15
@@ -23,14 +23,14 @@ class LogEvidence:
     blur: float
 
     @classmethod
-    def read(cls, given: object, answers: Sequence[Exact]) -> "LogEvidence":
+    def read(cls, given: object, answers: Sequence[Answer]) -> "LogEvidence":
         pair = finite(given, "log_evidence")
         if pair.shape != (2,) or pair[1] <= 0:
             raise InputError(
                 f"log_evidence must be (estimate, standard_error), with a positive error; it is {given!r}."
             )
         for answer in answers:
-            if (value := getattr(answer, "log_evidence", None)) is not None:
+            if is_exact(answer) and (value := getattr(answer, "log_evidence", None)) is not None:
                 blur = 10.0 ** -answer.joint().digits + 1e-12 * abs(value)
                 return cls(float(pair[0]), float(pair[1]), float(value), 2 * blur)
         raise InputError(

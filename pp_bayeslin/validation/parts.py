@@ -1,25 +1,30 @@
-"""Pairing each exact distribution with the draws of its variables."""
+"""One exact distribution with the draws of its variables."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from math import prod
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic.arrays import Indices, batches
 from analytic.distributions.protocol import Array, Distribution, Exact
-from analytic.errors import InputError
-from pp_bayeslin.draws import Draws, read_draws
-from pp_bayeslin.draws.export import spans
-from pp_bayeslin.draws.naming import quantity
 from pp_bayeslin.validation.statistics import weights as weighting
 
 #: A draw with less than this share of the mean weight may lie anywhere: a proposal is allowed to be wide.
 NEGLIGIBLE = 0.01
+
+
+class Focus(NamedTuple):
+    """Of thousands of coordinates, those worth showing, with their normal scores as (chain, draw, k).
+
+    Most were picked for looking wrong; those marked `typical` were picked blind.
+    """
+
+    indices: Indices
+    scores: Array | None
+    typical: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +39,8 @@ class Part:
         The lengths of the chains, if they differ. `draws` then holds the chains end to end, as one.
     drawn_as
         What the draws call each coordinate.
+    focus
+        The coordinates that tables and plots choose from, if there are too many to go through all.
     """
 
     distribution: Distribution
@@ -42,6 +49,11 @@ class Part:
     log_weights: Array | None = None
     unequal: tuple[int, ...] | None = None
     drawn_as: tuple[str, ...] | None = None
+    focus: Focus | None = None
+
+    @property
+    def shown(self) -> Indices:
+        return np.arange(self.draws.shape[2]) if self.focus is None else self.focus.indices
 
     @cached_property
     def owners(self) -> list[str]:
@@ -120,7 +132,8 @@ class Part:
         rows = np.searchsorted(self.weights.cumsum(), (np.arange(count) + 0.5) * self.size / count)
         if self.shrinkage is not None:
             rows = np.random.default_rng(0).permutation(rows)
-        return replace(self, draws=self.draws.reshape(1, self.size, -1)[:, rows], log_weights=None, unequal=None)
+        draws, focus = self.draws.reshape(1, self.size, -1)[:, rows], self.focus and self.focus._replace(scores=None)
+        return replace(self, draws=draws, log_weights=None, unequal=None, focus=focus)
 
     @property
     def unweighted(self) -> "Part":
@@ -132,76 +145,3 @@ def sample_columns(exact: Distribution, size: int, which: Indices) -> Array:
     """Exact draws of some coordinates, always the same, without ever holding all the coordinates of all the draws."""
     rng, rows = np.random.default_rng(0), range(size)
     return np.vstack([exact.sample(len(rows[some]), seed=rng)[:, which] for some in batches(size, len(exact.names))])
-
-
-def as_answers(exact: Exact | Sequence[Exact]) -> list[Exact]:
-    answers: list[Any] = list(exact) if isinstance(exact, list | tuple) else [exact]
-    if not answers or not all(hasattr(type(answer), "joint") for answer in answers):
-        raise InputError(
-            f"exact must be a posterior, a predictive or a Normal, or a list of them, but it is {_describe(exact)}. "
-            "The call is validate(draws, exact), with exact = model.fit(X, y)."
-        )
-    return answers
-
-
-def read_for(source: Any, answers: Sequence[Exact], **options: Any) -> Draws:
-    """Read the variables of all these answers at once; `options` are those of `read_draws`."""
-    wanted: dict[str, tuple[int, ...]] = {}
-    for answer in answers:
-        if twice := sorted(wanted.keys() & answer.drawable.keys()):
-            raise InputError(f"exact holds two answers for {twice[0]!r}; validate them one at a time.")
-        wanted |= answer.drawable
-    labels = {name: entries for answer in answers for name, entries in _labels(answer.joint()).items()}
-    return read_draws(source, wanted, names=labels, answers=answers, **options)
-
-
-def gather(run: Draws, answers: Sequence[Exact]) -> tuple[list[Part], list[str]]:
-    """Give each exact answer its share of the draws. The notes say what was left unjudged."""
-    parts: list[Part] = []
-    notes = list(run.notes)
-    for answer in answers:
-        found = [name for name in answer.drawable if name in run.values]
-        if not found:
-            raise InputError(
-                f"draws has {list(run.values)} but not {list(answer.drawable)}; "
-                "map the names with var=, or leave that answer out of exact."
-            )
-        judged: set[str] = set()
-        # Where weights come with only some of the scales, each group has an exact distribution but not the whole.
-        while left := [name for name in found if quantity(name) not in judged]:
-            parts.append(_part(run, answer, answer.joint(left)))
-            if judged:
-                notes.append(f"Judged apart from the other variables, since a scale is missing: {', '.join(left)}.")
-            judged |= {quantity(name) for name in parts[-1].distribution.variables}
-        if missing := [name for name in answer.joint().variables if quantity(name) not in judged]:
-            notes.append(f"Not judged, because the draws do not hold them: {', '.join(missing)}.")
-    return parts, notes
-
-
-def _part(run: Draws, answer: Exact, distribution: Distribution) -> Part:
-    draws = np.concatenate([_flat(run.values[name]) for name in distribution.variables], axis=2)
-    if run.log_weights is not None:  # a draw of no weight may be NaN, which would spoil every sum
-        weights = weighting.normalised(run.log_weights)[..., None]
-        draws = np.where((weights > 0) | np.isfinite(draws), draws, draws.reshape(weights.size, -1)[weights.argmax()])
-    draws.flags.writeable = False
-    ours = distribution.names
-    theirs = tuple(label for name, span in spans(distribution).items() for label in run.names.get(name, ours[span]))
-    unequal = run.lengths if run.lengths and draws.shape[:2] == (1, sum(run.lengths)) else None
-    return Part(distribution, draws, answer, run.log_weights, unequal, theirs)
-
-
-def _flat(values: Array) -> Array:
-    return values.reshape(*values.shape[:2], -1)
-
-
-def _labels(distribution: Distribution) -> dict[str, tuple[str, ...]]:
-    """The names of each vector's entries, by which labelled draws are matched."""
-    names = iter(distribution.names)
-    labels = {name: tuple(islice(names, prod(shape))) for name, shape in distribution.variables.items()}
-    return {name: entries for name, entries in labels.items() if len(distribution.variables[name]) == 1}
-
-
-def _describe(value: object) -> str:
-    if isinstance(value, list | tuple):
-        return f"a list of [{', '.join(type(item).__name__ for item in value[:3])}]"
-    return f"of type {type(value).__name__}"

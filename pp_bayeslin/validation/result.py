@@ -91,12 +91,21 @@ class Result:
     log_evidence_error: float | None = None
     spent: Spent | None = None
     _runs: tuple[Mixing, ...] = ()
+    _model: object = None
 
     @cached_property
     def rows(self) -> tuple[Row, ...]:
         """The `summary` as named tuples, for which pandas is not needed."""
+        return self._tabulate(every=True)
+
+    @cached_property
+    def notable_rows(self) -> tuple[Row, ...]:
+        """The `rows`; or of thousands, far more quickly, a few hundred that include the worst."""
+        return self._tabulate(every=False) if any(part.focus for part in self.parts) else self.rows
+
+    def _tabulate(self, *, every: bool) -> tuple[Row, ...]:
         unmeasured = (Mixing(len(p.lengths), int(p.lengths.min()), p.size, weights=p.weights) for p in self.parts)
-        return tuple(tabulate(self.parts, self._runs or tuple(unmeasured)))
+        return tuple(tabulate(self.parts, self._runs or tuple(unmeasured), every=every))
 
     @property
     def summary(self) -> pd.DataFrame:

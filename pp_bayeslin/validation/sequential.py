@@ -13,9 +13,9 @@ from analytic.distributions.protocol import Exact
 from analytic.errors import InputError
 from pp_bayeslin.draws.choosing import Var
 from pp_bayeslin.draws.run import MAX_NUMBERS
-from pp_bayeslin.validation.parts import as_answers
+from pp_bayeslin.validation.pairing import as_answers
 from pp_bayeslin.validation.result import Result, Spent
-from pp_bayeslin.validation.verdict import IMPRECISE, checked_sizes, validate
+from pp_bayeslin.validation.verdict import UNSETTLED, checked_sizes, validate
 
 #: Each run is at least this many times as long as the last, and at most that many.
 _LEAST_GROWTH, _MOST_GROWTH = 3, 20
@@ -23,7 +23,7 @@ _LEAST_GROWTH, _MOST_GROWTH = 3, 20
 
 def validate_sampler(
     sample: Callable[[int, int], Any],
-    exact: Exact | Sequence[Exact],
+    exact: Exact | Sequence[Exact] | object,
     alpha: float = 0.01,
     *,
     seed: Seed = None,
@@ -58,7 +58,7 @@ def validate_sampler(
     -------
     Result
         That of the last run, with `spent` saying what all of them cost. It is inconclusive only if the budget ended,
-        or if rounding stands in the way.
+        or if no longer run could settle it.
 
     Examples
     --------
@@ -92,7 +92,7 @@ def validate_sampler(
         in_time = draws * (seconds - (now - began)) / max(now - started, 1e-9)
         in_memory = draws * MAX_NUMBERS / sum(part.draws.size for part in result.parts)
         longer = int(min(wanted, left, in_time, in_memory))
-        settled = result.verdict != "inconclusive" or not set(IMPRECISE).isdisjoint(result.causes)
+        settled = result.verdict != "inconclusive" or not set(UNSETTLED).isdisjoint(result.causes)
         if settled or ignored or longer <= draws or len(lengths) == most:
             break
         draws = longer

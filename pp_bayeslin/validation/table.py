@@ -1,20 +1,27 @@
 """Exact beside sampled, with the usual diagnostics."""
 
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from analytic.arrays import Indices, batches
 from analytic.distributions.protocol import Array
 from analytic.errors import AccuracyWarning
 from pp_bayeslin.compat import arviz
-from pp_bayeslin.validation.parts import Part
+from pp_bayeslin.validation.parts import Focus, Part
 from pp_bayeslin.validation.statistics.autocorrelation import split_rhat
 from pp_bayeslin.validation.statistics.chains import Mixing
+from pp_bayeslin.validation.statistics.scores import Scores
+from pp_bayeslin.validation.statistics.screening import WIDE, evenly_spaced
 
 _INTERVAL = np.array([0.025, 0.975])
+#: A variable of at most this many entries is always shown whole.
+SHORT = 12
 
 
 class Row(NamedTuple):
@@ -45,42 +52,64 @@ class Row(NamedTuple):
         return float(np.nan_to_num(np.fmax(abs(self.z_mean), abs(self.z_sd)))) if np.isfinite(self.mean) else np.inf
 
 
-def tabulate(parts: Sequence[Part], runs: Sequence[Mixing]) -> list[Row]:
-    """A row for each coordinate of each part."""
-    return [row for part, run in zip(parts, runs, strict=True) for row in _rows(part, run)]
+def focused(scores: Scores) -> Part:
+    """The part, and if it has very many coordinates, those to show: the notable ones, and all of a short variable."""
+    part, z = scores.part, scores.every[0]
+    if len(z) <= WIDE:
+        return part
+    free, sizes = np.flatnonzero(scores.free), Counter(part.owners)
+    short = np.flatnonzero([sizes[part.owners[i]] <= SHORT for i in free])[:WIDE]
+    kept = np.union1d(z.notable, short)
+    return replace(
+        part, focus=Focus(free[kept], np.moveaxis(z.values[kept], 0, 2), np.isin(kept, evenly_spaced(len(z))))
+    )
 
 
-def _rows(part: Part, run: Mixing) -> list[Row]:
+def tabulate(parts: Sequence[Part], runs: Sequence[Mixing], *, every: bool = True) -> list[Row]:
+    """A row for `every` coordinate of each part, or only for those in its focus."""
+    rows = []
+    for part, run in zip(parts, runs, strict=True):
+        rows += _rows(part, run, np.arange(part.draws.shape[2]) if every else part.shown)
+    return rows
+
+
+def _rows(part: Part, run: Mixing, which: Indices) -> list[Row]:
     exact = part.distribution
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         # A moment that does not exist shows in the table as such, and no verdict rests on it.
         warnings.simplefilter("ignore", AccuracyWarning)
-        mean, sd, columns = exact.mean, exact.sd, _diagnostics(part, run)
+        found = [_diagnostics(part, run, part.draws[..., which[some]]) for some in batches(len(which), part.size)]
+        columns = {name: np.concatenate([each[name] for each in found]) for name in found[0]}
+        mean, sd = exact.mean[which], exact.sd[which]
         measurable = np.isfinite(sd) & (sd > 0)
         for name, due in (("mean", mean), ("sd", sd)):
             columns[f"exact_{name}"] = due
             columns[f"z_{name}"] = np.where(measurable, (columns[name] - due) / columns[f"mcse_{name}"], np.nan)
-        columns["low"], columns["high"] = part.quantile(part.draws, _INTERVAL)
-    columns["exact_low"], columns["exact_high"] = exact.quantile(_INTERVAL)
+        columns["low"], columns["high"] = part.quantile(part.draws[..., which], _INTERVAL)
+    columns["exact_low"], columns["exact_high"] = exact.quantile(_INTERVAL)[:, which]
     numbers = (columns[name].tolist() for name in Row._fields[2:-1])
-    return list(map(Row._make, zip(exact.names, part.owners, *numbers, part.names, strict=True)))
+    names, owners, labels = ([each[i] for i in which] for each in (exact.names, part.owners, part.names))
+    return list(map(Row._make, zip(names, owners, *numbers, labels, strict=True)))
 
 
-def _diagnostics(part: Part, run: Mixing) -> dict[str, Array]:
-    """ArviZ's where it is installed and they hold, which is for independent chains of unweighted draws."""
-    if run.ordinary and part.rectangular:
+def _diagnostics(part: Part, run: Mixing, draws: Array) -> dict[str, Array]:
+    """ArviZ's where it is installed and they hold, which is for independent chains of unweighted draws.
+
+    It takes one coordinate at a time, which is too slow for thousands.
+    """
+    if run.ordinary and part.rectangular and part.draws.shape[2] <= WIDE:
         with suppress(ImportError):
-            return arviz.diagnostics(part.draws)
-    x = np.moveaxis(part.draws, 2, 0)
+            return arviz.diagnostics(draws)
+    x = np.ascontiguousarray(np.moveaxis(draws, 2, 0))
     if run.weights is not None:
-        x = np.where(run.weights > 0, x, part.quantile(part.draws, 0.5)[:, None, None])
+        x = np.where(run.weights > 0, x, part.quantile(draws, 0.5)[:, None, None])
     mean = run.mean(x)
     centred = x - mean[:, None, None]
     unit = np.abs(centred).max(axis=(1, 2), where=part.counted, initial=1e-300)
     sd = unit * np.sqrt(run.mean(np.square(centred / unit[:, None, None])))
     usable = np.isfinite(sd) & (sd > 0)
     z = np.where(usable[:, None, None], centred / sd[:, None, None], 0.0)
-    tails = (x <= edge[:, None, None] for edge in part.quantile(part.draws, [0.05, 0.95]))
+    tails = (x <= edge[:, None, None] for edge in part.quantile(draws, [0.05, 0.95]))
     tau, (variance, tau_square) = run.time(z)[1], run.time(np.square(z))
     columns = {
         "mcse_mean": sd * np.sqrt(tau / run.size),

@@ -14,6 +14,7 @@ from analytic.distributions.protocol import Exact
 from analytic.errors import InputError
 from pp_bayeslin.draws import Draws
 from pp_bayeslin.draws.choosing import Var
+from pp_bayeslin.draws.run import listing
 from pp_bayeslin.draws.weights import Weights
 from pp_bayeslin.validation.causes.codes import CAUSES
 from pp_bayeslin.validation.causes.diagnosis import diagnose
@@ -21,16 +22,22 @@ from pp_bayeslin.validation.causes.funnels import empty_neck, sticks_in_neck
 from pp_bayeslin.validation.causes.signs import warm_up
 from pp_bayeslin.validation.causes.wording import in_units, worst_direction
 from pp_bayeslin.validation.log_evidence import SHARE, LogEvidence
-from pp_bayeslin.validation.parts import Part, as_answers, gather, read_for
+from pp_bayeslin.validation.pairing import Answer, as_answers, gather, is_exact, read_for
+from pp_bayeslin.validation.parts import Part
 from pp_bayeslin.validation.result import Result
+from pp_bayeslin.validation.standardised import Standardised
 from pp_bayeslin.validation.statistics.chains import MIXED, Mixing, assess
 from pp_bayeslin.validation.statistics.evidence import Evidence
 from pp_bayeslin.validation.statistics.scores import Scores
 from pp_bayeslin.validation.statistics.weights import largest_k, pareto_k
+from pp_bayeslin.validation.table import focused
 
 _LEAST_ESS = 100
-#: The doubts that no longer run can settle.
 IMPRECISE = "rounding", "engine_accuracy"
+#: The doubts that no longer run can settle.
+UNSETTLED = *IMPRECISE, "partly_judged", "incomplete_answer"
+#: So few draws beyond the exact answer's nodes cannot have spoilt a pass.
+_STRAGGLERS = 1e-3
 _SHUFFLED = (
     "The draws show no autocorrelation. If they come from a Markov chain and were shuffled, as by rstan's extract(), "
     "that alone can do this: give them in the order that they were drawn."
@@ -39,7 +46,7 @@ _SHUFFLED = (
 
 def validate(
     draws: Any,
-    exact: Exact | Sequence[Exact],
+    exact: Exact | Sequence[Exact] | object,
     alpha: float = 0.01,
     *,
     var: Var | None = None,
@@ -57,6 +64,7 @@ def validate(
         An InferenceData or DataTree, a (chain, draw, weight) array, a dict of arrays by name, a table, or file paths.
     exact
         A posterior, a predictive or a `Normal`; or a list of them, such as those of w, f* and y*, for one verdict.
+        Or the `pm.Model` or `bambi.Model` that was sampled, whose exact answer is then found.
     alpha
         The most that the chance of failing correct draws may be, for the whole verdict.
     var
@@ -95,13 +103,13 @@ def validate(
     estimate = None if log_evidence is None else LogEvidence.read(log_evidence, answers)
     source = read_for(draws, answers, var=var, layout=layout, log_weights=log_weights)
     if estimate is None:
-        return _judge(source, answers, alpha, tolerance, bias)
+        return _within_reach(_judge(source, answers, alpha, tolerance, bias), source, answers)
 
-    result = _judge(source, answers, alpha * (1 - SHARE), tolerance, bias)
+    result = _within_reach(_judge(source, answers, alpha * (1 - SHARE), tolerance, bias), source, answers)
     notes = (*(note for note in result.notes if "log_evidence=" not in note), str(estimate))
     p = min(result.p_value / (1 - SHARE), estimate.p / SHARE, 1.0)
     result = replace(result, alpha=alpha, p_value=p, notes=notes, log_evidence_error=estimate.error)
-    if estimate.p > alpha * SHARE:
+    if estimate.p > alpha * SHARE or "incomplete_answer" in result.causes:
         return result
     reason = f"{CAUSES['wrong_evidence']} {estimate}"
     if result.verdict == "fail":
@@ -118,7 +126,34 @@ def checked_sizes(tolerance: object, bias: object) -> tuple[float, float]:
     return float(tolerance), float(bias)
 
 
-def _judge(source: Draws, answers: Sequence[Exact], alpha: float, tolerance: float, bias: float) -> Result:
+def _within_reach(result: Result, source: Draws, answers: Sequence[Answer]) -> Result:
+    """Draws where the density is high but the exact answer has no mass are its fault, not the sampler's."""
+    for answer in answers if "non_finite" not in result.causes else ():
+        if not hasattr(answer, "uncovered"):
+            continue
+        values = {name: source.values[name] for name in answer.drawable if name in source.values}
+        beyond = np.asarray(answer.uncovered(values)) & result.parts[0].counted
+        if beyond.mean() > (0 if result.verdict == "fail" else _STRAGGLERS):
+            reason = (
+                f"{CAUSES['incomplete_answer']} {beyond.sum():,} of the {beyond.size:,} draws lie where the model's "
+                "density is high but the integration found no mass, as in a mode that it missed. That is no fault of "
+                "the sampler."
+            )
+            withdrawn = Result(
+                "inconclusive",
+                ("incomplete_answer",),
+                reason,
+                result.notes,
+                result.alpha,
+                result.tolerance,
+                1.0,
+                result.parts,
+            )
+            return replace(withdrawn, bias=result.bias, divergences=result.divergences, _runs=result._runs)
+    return result
+
+
+def _judge(source: Draws, answers: Sequence[Answer], alpha: float, tolerance: float, bias: float) -> Result:
     parts, notes = gather(source, answers)
     if source.divergences:
         notes.append(f"The sampler recorded {source.divergences} divergent transitions.")
@@ -131,13 +166,18 @@ def _judge(source: Draws, answers: Sequence[Exact], alpha: float, tolerance: flo
 
     scores = [Scores(part, source.resolution, bias) for part in parts]
     runs = assess(scores, source.ensemble)
-    result = replace(result, _runs=tuple(runs))
+    result = replace(result, parts=tuple(map(focused, scores)), _runs=tuple(runs))
     if weights is not None and k is not None and k > (limit := largest_k(weights.size)) and _uneven(weights):
         reason = f"{CAUSES['uneven_weights']} Their Pareto k is {k:.2f}, and should be at most {limit:.2g}."
         return replace(result, verdict="inconclusive", causes=("uneven_weights",), explanation=reason, p_value=1.0)
 
     evidence, doubts = Evidence(scores, runs), _doubts(scores, runs)
-    notes += [*_remarks(runs[0], k), *(f"{CAUSES[code]} {doubts[code]}" for code in IMPRECISE if code in doubts)]
+    partly = " ".join(_unjudged(answer) for answer in answers if not is_exact(answer))
+    notes += [
+        *filter(None, [partly]),
+        *_remarks(runs[0], k),
+        *(f"{CAUSES[code]} {doubts[code]}" for code in IMPRECISE if code in doubts),
+    ]
     detectable, (mean_error, sd_error) = evidence.detectable(alpha), evidence.largest_errors(alpha)
     if any(part.free.any() and not len(part.marginal) for part in scores):
         detectable = math.inf, math.inf
@@ -149,10 +189,11 @@ def _judge(source: Draws, answers: Sequence[Exact], alpha: float, tolerance: flo
         causes, explanation = _explain_fail(scores, evidence, doubts, alpha, source.resolution)
         return replace(result, causes=causes, explanation=explanation)
 
+    doubts = ({"partly_judged": partly} if partly else {}) | doubts
     needed, free = None, any(part.free.any() for part in scores)
     shortfall = _LEAST_ESS / min(run.ess for run in runs) if free else 0.0
     if max(detectable) > tolerance or "not_mixed" in doubts or shortfall > 1:
-        if doubts.keys().isdisjoint(IMPRECISE) and (needed := _draws_needed(evidence, shortfall, alpha, tolerance)):
+        if doubts.keys().isdisjoint(UNSETTLED) and (needed := _draws_needed(evidence, shortfall, alpha, tolerance)):
             doubts["too_few_draws"] = f"About {needed:,} draws in all are needed; there are {runs[0].size:,}."
         elif not doubts:
             doubts["rounding"] = "The tolerance is finer than the precision of the numbers."
@@ -163,6 +204,10 @@ def _judge(source: Draws, answers: Sequence[Exact], alpha: float, tolerance: flo
     sentences = [sentence for code, detail in doubts.items() for sentence in (CAUSES[code], detail) if sentence]
     explanation = " ".join(["No error is proven, but none is ruled out.", *sentences])
     return replace(result, verdict="inconclusive", causes=tuple(doubts), explanation=explanation, draws_needed=needed)
+
+
+def _unjudged(answer: Any) -> str:
+    return f"{answer.reason} Not judged: {listing(answer.not_judged)}."
 
 
 def _led_by_funnel(causes: dict[str, str], scores: Scores, run: Mixing) -> dict[str, str]:
@@ -244,6 +289,10 @@ def _explain_fail(
     findings = [finding for finding in evidence.findings if finding.part == first and finding.p <= alpha]
     part, run = scores[first], evidence.runs[first]
     finding = next((finding for finding in findings if finding.coordinate), findings[0])
+    if isinstance(exact := part.part.distribution, Standardised):
+        code = "wrong_predictive" if exact.predictive else "unexplained"
+        lead = [CAUSES[code]] * exact.predictive
+        return (code,), " ".join([*lead, exact.about, f"One sign of the error: {finding.sentence}."])
     causes = diagnose(part, run, resolution)
     if "scrambled" not in causes:
         causes |= {code: doubts[code] for code in ("stuck_chain", "copied_chains", "not_mixed") if code in doubts}

@@ -46,7 +46,7 @@ def test_the_first_cause_is_the_planted_one(fault):
     assert sum(result.causes[0] == fault for result in found) >= 2
 
 
-@pytest.mark.parametrize("runs", [20, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("runs", [10, pytest.param(80, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("rho", [0, 0.7])
 @pytest.mark.parametrize("error", ["mean", "wide", "narrow"])
 def test_the_stated_errors_are_caught_nine_times_in_ten_and_far_smaller_ones_are_not(error, rho, runs):

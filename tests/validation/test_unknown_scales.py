@@ -46,7 +46,9 @@ def posteriordb(folder):
     return model.fit(X, data["y"]), {"w": stan["beta"], "noise_sd": stan["sigma"]}, "noise_sd"
 
 
-@pytest.mark.parametrize("name", [pytest.param(POSTERIORDB[0], marks=pytest.mark.slow), *POSTERIORDB[1:]])
+@pytest.mark.parametrize(
+    "name", [*(pytest.param(name, marks=pytest.mark.slow) for name in POSTERIORDB[:-1]), POSTERIORDB[-1]]
+)
 def test_stan_s_reference_draws_pass_until_sigma_is_moved(reference, name):
     exact, draws, sigma = posteriordb(reference / "posteriordb" / name)
     assert validate(draws, exact, alpha=0.001).verdict == "pass"
@@ -146,3 +148,8 @@ def test_a_mistake_in_the_model_is_named(rng, code, prior, noise):
     exact = an.LinearModel(an.Normal(0, sd=0.6), noise_sd=an.HalfNormal(2)).fit(X, y)
     x = an.LinearModel(prior, **{noise: an.HalfNormal(2)}).fit(X, y).joint().sample((4, 500), seed=rng)
     assert validate({"w": x[..., :2], "noise_sd": x[..., 2]}, exact).causes[0] == code
+
+
+def test_exact_draws_pass_where_two_scales_trade_off_along_a_curve():
+    exact = an.LinearModel(an.Normal(0, sd=an.HalfNormal(5)), noise_sd=an.HalfNormal(5)).fit(np.eye(3), [3, -4, 2.5])
+    assert validate(exact.joint().sample((4, 1500), seed=0), exact).verdict == "pass"

@@ -21,7 +21,11 @@ def notable(series: Array, weights: Array | None) -> Indices:
         return np.arange(len(series))
     signs = np.hstack([_signs(series[rows], weights) for rows in batches(len(series), 8 * series[0].size)])
     worst = np.argpartition(-signs, _EACH, axis=1)[:, :_EACH]
-    return np.union1d(worst, np.linspace(0, len(series) - 1, _EACH).astype(int))
+    return np.union1d(worst, evenly_spaced(len(series)))
+
+
+def evenly_spaced(count: int) -> Indices:
+    return np.linspace(0, count - 1, _EACH).astype(int)
 
 
 def _signs(z: Array, weights: Array | None) -> Array:
