@@ -79,7 +79,7 @@ def check(
     if form == "marginalised" and not model.unknowns:
         raise InputError("form='marginalised' leaves nothing to sample when every scale is known; use another form")
     exact = model.fit(X, y)
-    compress = isinstance(model, LinearModel) and rows >= max(_TALL, 2 * len(exact.mean))
+    compress = isinstance(model, LinearModel) and not model.groups and rows >= max(_TALL, 2 * len(exact.mean))
     twin = to_pymc(model, X, y, X_new, form, new_noise_sd=new_noise_sd, compress=compress)
 
     answers: list[Exact] = [exact]

@@ -126,9 +126,11 @@ def _functions(source: Any, X_new: Any, count: int, rng: np.random.Generator) ->
         raise InputError(f"source is of type {type(source).__name__}; give a model, or what model.fit(X, y) returns.")
     if isinstance(source, GaussianProcess) and not source.unknowns:
         return source.prior_f(X_new).sample(count, seed=rng), "prior"
-    if isinstance(source, LinearModel) and not source.weight_prior(X_new).times_noise:
+    if isinstance(source, LinearModel) and not (source.groups or source.weight_prior(X_new).times_noise):
         # The noise plays no part in f, so it may be given row by row, or have a prior that cannot be drawn from.
         source = LinearModel(source.prior, noise_sd=1.0, features=source.features)
+    if isinstance(source, LinearModel):
+        return source.simulate(X_new, seed=rng, size=count).f, "prior"
     return np.array([source.simulate(X_new, seed=rng).f for _ in range(count)]), "prior"
 
 

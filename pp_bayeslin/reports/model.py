@@ -12,7 +12,7 @@ def describe_model(model: object, names: tuple[str, ...] = ()) -> str:
     """A line for each part of the model and for each prior. `names` are those of a linear model's weights."""
     if isinstance(model, LinearModel):
         lines = ["y = φ(x)ᵀw + noise", f"φ = {model.features!r}" * (model.features is not None)]
-        lines += [*_weights(model, names), *map(repr, getattr(model, "groups", ())), *_scales(model)]
+        lines += [*_weights(model, names), *map(repr, model.groups), *_scales(model)]
     elif isinstance(model, GaussianProcess):
         lines = ["y = f(x) + noise", f"f ~ GP(mean={model.mean!r}, kernel={model.kernel!r})", *_scales(model)]
     elif "pymc" in sys.modules and isinstance(model, sys.modules["pymc"].Model):

@@ -21,7 +21,9 @@ def locate(density: Density, scales: Collection[str]) -> tuple[Array, Array] | N
     """
     if density.size > _LARGEST:
         return None
-    outer = np.array([density.where[name][0] for name in scales], dtype=int)
+    # Of three correlated terms, one correlation is sampled as a partial one.
+    free = [name if name in density.where else f"partial {name}" for name in scales]
+    outer = np.array([density.where[name][0] for name in free], dtype=int)
     inner = np.setdiff1d(np.arange(density.size), outer)
 
     def given(values: Array) -> tuple[float, Array, Array]:

@@ -155,6 +155,7 @@ class Target:
             prior = model.weight_prior(self.X)
             dense = None if prior.dense is None else rounded(prior.dense)
             parts += [model.design(self.X), prior.mean, prior.sd, dense, prior.times_noise, *prior.unknown.values()]
+            parts += [[x for x in block.matrix.entries.values() if isinstance(x, float)] for block in prior.correlated]
         else:
             probe = model.given(**{name: 1.1 + i / 7 for i, name in enumerate(model.unknowns)})
             parts += [probe.kernel(self.X), rounded(mean_at(probe.mean, self._inputs, 2))]

@@ -15,7 +15,7 @@ SIZE = 900
 @pytest.fixture(scope="module")
 def run():
     exact = an.Normal(np.arange(SIZE), sd=np.linspace(1, 2, SIZE))
-    return exact, exact.sample((4, 250), seed=0)
+    return exact, exact.sample((4, 500), seed=0)
 
 
 @pytest.mark.parametrize("fault", ["mean", "wide", "narrow", "tails", "slow", "stuck"])

@@ -54,7 +54,7 @@ def _refits_with_scales(part: Part) -> Iterator[Recipe]:
         return
     variables, prior, noise = list(part.distribution.variables), model.prior, model.noise
     yield "data_counted_twice", "", lambda: exact.merge(exact).joint(variables)
-    if getattr(model, "groups", None) or not isinstance(prior, an.Normal | an.Flat) or noise.cov is not None:
+    if model.groups or not isinstance(prior, an.Normal | an.Flat) or noise.cov is not None:
         return
     own = {noise.name: noise.prior} if noise.prior else {"noise_sd": noise.sd}
 
