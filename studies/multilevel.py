@@ -64,7 +64,9 @@ def radon(path: str, seeds: list[int]) -> None:
     for seed in seeds:
         for form in ("non_centred", "centred"):
             result = pb.check(model, X, y, form=form, sampler="nutpie", seed=seed)
-            print(f"| {form} | {seed} | {result.verdict} | {', '.join(result.causes)} | {result.explanation}", flush=True)
+            print(
+                f"| {form} | {seed} | {result.verdict} | {', '.join(result.causes)} | {result.explanation}", flush=True
+            )
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import analytic as an
+from analytic.distributions.correlations import Correlation, CorrelationMatrix
 from analytic.distributions.scales import ScalePrior
 from pp_bayeslin.targets.latent import Latent
 from pp_bayeslin.targets.target import Target
@@ -25,17 +26,21 @@ LOG_PRIORS = {
     an.Jeffreys: "-log({0})",
 }
 #: The program's own names, and the words of Stan that might be chosen for a scale.
-_TAKEN = r"[NDRPX]|[wf]_(mean|sd|root|raw|free|offset|basis)|proper|real|int|var|vector|matrix|lower|upper|target|.*__"
+_TAKEN = (
+    r"[NDRPX]|[wf]_(mean|sd|root|raw|mixed|free|offset|basis)|proper|real|int|var|vector|matrix|lower|upper|target|.*__"
+)
 
 
 @dataclass
 class Program:
-    """Statements by block, and the `data` that they declare."""
+    """Statements by block, and the `data` that they declare. `names` has Stan's name for each unknown."""
 
     data: dict[str, Any] = field(default_factory=dict)
     blocks: dict[str, list[str]] = field(
         default_factory=lambda: {name: [] for name in ("data", "parameters", "transformed parameters", "model")}
     )
+    names: dict[str, str] = field(default_factory=dict)
+    partials: dict[Correlation, str] = field(default_factory=dict)
 
     def given(self, kind: str, name: str, value: Any) -> str:
         self.blocks["data"].append(f"{kind} {name};")
@@ -56,6 +61,29 @@ class Program:
         self.blocks["parameters"].append(f"real<{bounds}> {name};")
         self.add(LOG_PRIORS[type(prior)].format(name))
 
+    def add_correlation(self, name: str, entry: Correlation) -> None:
+        """The parameter is the partial correlation, which for the first term's is the correlation itself."""
+        (j, i), matrix = next(pair for pair, own in entry.matrix.entries.items() if own is entry), entry.matrix
+        self.partials[entry] = partial = f"partial_{name}" if j else name
+        shape = self.given("real", f"{name}_shape", matrix.shapes[j, i])
+        self.blocks["parameters"].append(f"real<lower=-1, upper=1> {partial};")
+        self.add(f"beta_lpdf((1 + {partial}) / 2 | {shape}, {shape}) - log(2)")
+        if j:
+            terms = (f"{self._entry(matrix, i, k)} * {self._entry(matrix, j, k)}" for k in range(j + 1))
+            self.blocks["transformed parameters"].append(f"real {name} = {' + '.join(terms)};")
+
+    def _entry(self, matrix: CorrelationMatrix, i: int, j: int) -> str:
+        factors = [f"sqrt(1 - square({self.partials[matrix.entries[k, i]]}))" for k in range(j)]
+        return " * ".join(factors + ([self.partials[matrix.entries[j, i]]] if j < i else [])) or "1"
+
+    def lower(self, matrix: CorrelationMatrix, name: str) -> list[list[str]]:
+        """The entries of a correlation matrix's Cholesky factor, which are data called `name` if it is known."""
+        size = matrix.size
+        if matrix.prior:
+            return [[self._entry(matrix, i, j) for j in range(i + 1)] for i in range(size)]
+        self.given(f"matrix[{size}, {size}]", name, [[*row, *[0] * (size - len(row))] for row in matrix.lower({})])
+        return [[f"{name}[{i + 1}, {j + 1}]" for j in range(i + 1)] for i in range(size)]
+
     @property
     def code(self) -> str:
         blocks = {name: "".join(f"  {line}\n" for line in lines) for name, lines in self.blocks.items() if lines}
@@ -70,11 +98,6 @@ def to_stan(target: Target) -> Program:
             "If the kernel is known, use form='non_centred'"
         )
     latent, program = target._latent, Program()
-    if latent.correlated:
-        raise an.InputError(
-            "there is no Stan program for correlated group terms. Make them uncorrelated, as in (x || g), or write the "
-            "program yourself, and have its draws judged with `validate` or `pp-bayeslin check --from`"
-        )
     v, size = latent.name, "D" if latent.basis is None else "R"
     program.given("int", "N", len(latent.y))
     program.given("int", "D", latent.length)
@@ -87,7 +110,15 @@ def to_stan(target: Target) -> Program:
     x = v if latent.basis is None else f"{v}_free"
     program.blocks["parameters"].append(f"vector[{size}] {x if latent.centred else f'{v}_raw'};")
     for name, prior in target.model.unknowns.items():
-        program.add_scale(name, prior)
+        if "|" in name or isinstance(prior, Correlation):  # a group term's: 1|g_sd is sd_1_g, g_cor[1,x] is cor_g_1_x
+            kind, rest = ("cor", name.replace("_cor[", "_")) if "_cor[" in name else ("sd", name.removesuffix("_sd"))
+            spelt = "_".join([kind, *re.findall("[A-Za-z0-9]+", rest)])
+            program.names[name] = spelt + f"_{len(program.names)}" * (spelt in program.names.values())
+        own = program.names.setdefault(name, name)
+        if isinstance(prior, Correlation):
+            program.add_correlation(own, prior)
+        else:
+            program.add_scale(own, prior)
     _add_prior(program, latent, x, size)
     if latent.basis is not None:
         program.given("vector[D]", f"{v}_offset", latent.offset)
@@ -119,7 +150,8 @@ def _add_prior(program: Program, latent: Latent, x: str, size: str) -> None:
     proper, known = np.isfinite(latent.sd), np.where(np.isfinite(latent.sd), latent.sd, 1.0)
     terms = []
     for name, members in latent.members.items():  # an indicator of the entries whose sd is this scale
-        terms.append(f"{name} * {program.given(f'vector[{size}]', f'has_{name}', 1.0 * members)}")
+        own = program.names[name]
+        terms.append(f"{own} * {program.given(f'vector[{size}]', f'has_{own}', 1.0 * members)}")
         known = np.where(members, 0.0, known)
     if factor and not proper.all():  # a flat entry takes no factor
         terms.append(program.given(f"vector[{size}]", "is_flat", 1.0 * ~proper))
@@ -130,8 +162,29 @@ def _add_prior(program: Program, latent: Latent, x: str, size: str) -> None:
     if not proper.all():  # the other entries have a flat prior
         program.given("int", "P", proper.sum())
         at = f"[{program.given('array[P] int', 'proper', np.flatnonzero(proper) + 1)}]"
-    if latent.centred:
+    raw, mixed = f"{latent.name}_raw", f"{latent.name}_mixed"
+    rows = _correlated_terms(program, latent)
+    if latent.centred and not rows:
         program.add(f"normal_lpdf({x}{at} | {mean}{at}, {sd}{at})")
+    elif latent.centred:
+        program.blocks["model"].append(f"vector[{size}] {raw} = ({x} - {mean}) ./ {sd};")
+        for *earlier, (own, span) in rows:
+            less = "".join(f" - {entry} * {raw}{other}" for entry, other in earlier)
+            program.blocks["model"].append(f"{raw}{span} = ({raw}{span}{less}) / ({own});")
+            program.add(f"-rows({raw}{span}) * log({own})")
+        program.add(f"std_normal_lpdf({raw}{at}) - sum(log({sd}{at}))")
     else:
-        program.blocks["transformed parameters"].append(f"vector[{size}] {x} = {mean} + {sd} .* {latent.name}_raw;")
-        program.add(f"std_normal_lpdf({latent.name}_raw{at})")
+        lines = [f"vector[{size}] {mixed} = {raw};"] * bool(rows)
+        lines += [f"{mixed}{row[-1][1]} = {' + '.join(f'{a} * {raw}{span}' for a, span in row)};" for row in rows]
+        lines.append(f"vector[{size}] {x} = {mean} + {sd} .* {mixed if rows else raw};")
+        program.blocks["transformed parameters"] += lines
+        program.add(f"std_normal_lpdf({raw}{at})")
+
+
+def _correlated_terms(program: Program, latent: Latent) -> list[list[tuple[str, str]]]:
+    """For each correlated term but a group's first: its row of the Cholesky factor, with the weights of each entry."""
+    found = []
+    for number, (places, matrix) in enumerate(latent.correlated, 1):
+        spans = [f"[{term[0] + 1}:{term[-1] + 1}]" for term in places]
+        found += [list(zip(row, spans, strict=False)) for row in program.lower(matrix, f"group_root_{number}")[1:]]
+    return found

@@ -13,6 +13,7 @@ from pp_bayeslin.samplers.cmdstan import compiled
 from pp_bayeslin.targets import TARGETS, Target, get_target
 from pp_bayeslin.targets.scales import Scales
 from pp_bayeslin.targets.stan import Program, to_stan
+from tests.engine import test_groups as groups
 from tests.targets.cases import SCALE_PRIORS, X, case, y
 
 
@@ -130,3 +131,26 @@ def test_what_stan_cannot_take_is_refused():
         model = an.LinearModel(an.Normal(0, sd=an.HalfNormal(1, name=name)), noise_sd=1)
         with pytest.raises(an.InputError, match="name="):
             to_stan(Target(model, X, y, form="centred"))
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("_stan")
+def test_programs_with_group_terms_have_the_same_density(monkeypatch):
+    monkeypatch.setenv("O", "0")
+    models = [(groups.unknown(3), "centred"), (groups.unknown(3), "non_centred")]
+    models.append((groups.model_of([an.HalfNormal(1), 0.5], -0.4), "centred"))
+    targets = [Target(model, groups.X, groups.Y, form=form) for model, form in models]
+    whole = Program()
+    for i, target in enumerate(targets):
+        part = _renamed(to_stan(target), f"_{i}")
+        whole.data |= part.data
+        for block, lines in part.blocks.items():
+            whole.blocks[block] += [re.sub(r"\bw_raw\b", f"w_raw_{i}", line) for line in lines]
+    points, values = [target.starts(1, seed=1)[0] / 2 for target in targets], {}
+    for i, (target, u) in enumerate(zip(targets, points, strict=True)):
+        names, given = to_stan(target).names, target.constrain(u)
+        own = {names[name]: given[name] for name in names} | {"w": given["w"], "w_raw": u[: len(given["w"])]}
+        values |= {f"{name}_{i}": x.tolist() for name, x in (own | {"partial_cor_g_x_z": np.tanh(u[-1] / 2)}).items()}
+    found = compiled(whole.code).log_prob(values, whole.data, sig_figs=18).to_numpy()[0]
+    logps, gradients = zip(*(target.logp_and_grad(u) for target, u in zip(targets, points, strict=True)), strict=True)
+    np.testing.assert_allclose(found, np.hstack([sum(logps), *gradients]), rtol=1e-8, atol=1e-8)

@@ -26,7 +26,9 @@ class SparseFactor:
             for stage in ordering.stages:
                 column = values[stage.entries]
                 lower = column / values.take(stage.column, 0)
-                stage.by_meeting.subtract(values, lower.take(stage.p, 0) * column.take(stage.q, 0))
+                products = lower.take(stage.p, 0)
+                products *= column.take(stage.q, 0)
+                stage.by_meeting.subtract(values, products)
                 values[stage.entries] = lower
             #: The core's Cholesky factors, upper triangular in Fortran's order.
             self._cores = (

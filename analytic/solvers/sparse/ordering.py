@@ -25,9 +25,12 @@ class Sums:
 
     def __init__(self, targets: Indices) -> None:
         rows, where = np.unique(targets, return_inverse=True)
-        is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
-        self.targets, shape = slice(rows[0], rows[-1] + 1) if is_run else rows, (len(rows), len(targets))
-        self._matrix = scipy.sparse.csr_array((np.ones(len(where)), (where, np.arange(len(where)))), shape)
+        self.targets: slice | Indices = rows
+        if len(rows) and rows[-1] - rows[0] < 4 * len(rows):  # a slice with gaps is quicker than an index
+            self.targets, where = slice(rows[0], rows[-1] + 1), targets - rows[0]
+        # By columns, the terms are read in order, and only the fewer sums are reached at random.
+        at = where.astype(np.int32), np.arange(len(where) + 1, dtype=np.int32)
+        self._matrix = scipy.sparse.csc_array((np.ones(len(where)), *at), (where.max(initial=-1) + 1, len(where)))
 
     def subtract(self, total: Array, terms: Array) -> None:
         if terms.size:
@@ -83,6 +86,8 @@ class Ordering:
             p, q = pairs_within(lower.indptr[start : stop + 1].astype(int) - own.start)
             r, c, entries = row[own], column[own], slice(self.first_core + own.start, self.first_core + own.stop)
             meets = self._slot(r[p], r[q])
+            in_order = np.argsort(meets, kind="stable")  # so that a large core is swept once, not reached at random
+            p, q, meets = p[in_order], q[in_order], meets[in_order]
             self.stages.append(Stage(slice(start, stop), entries, r, c, p, q, meets, *map(Sums, (r, c, meets, p, q))))
             start = stop
         self.diagonal = self.slot(self.order, self.order)
