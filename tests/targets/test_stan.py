@@ -28,7 +28,10 @@ def _stan():
 def _renamed(program, suffix):
     """The same program with a suffix on each name, so that many can be compiled as one."""
     declarations = [
-        line.split(" = ")[0] for block, lines in program.blocks.items() if block != "model" for line in lines
+        line.split(" = ")[0]
+        for lines in program.blocks.values()
+        for line in lines
+        if re.match("int|real|vector|matrix|array", line)
     ]
     names = {line.rstrip(";").split()[-1] for line in declarations}
 
@@ -41,6 +44,11 @@ def _renamed(program, suffix):
 
 #: With the catalogue's, these reach every kind of statement that `to_stan` writes.
 _OTHERS = ("dense-centred", "singular-centred", "mixed-non_centred", "conjugate-centred", "reference-non_centred")
+_GROUPED = [
+    (groups.unknown(3), "centred"),
+    (groups.unknown(3), "non_centred"),
+    (groups.model_of([an.HalfNormal(1), 0.5], -0.4), "centred"),
+]
 _SCALES = {f"s{i}": prior for i, prior in enumerate(SCALE_PRIORS)}
 
 
@@ -63,7 +71,8 @@ def test_every_program_has_the_exact_joint_density(tmp_path, monkeypatch):
     """It is compared with the NumPy density, which test_density ties to the exact posterior."""
     monkeypatch.setenv("O", "0")  # make's optimisation level: optimising so long a program takes minutes
     sharing = defaultdict(list)
-    for target in [*map(get_target, TARGETS), *map(case, _OTHERS)]:
+    grouped = [Target(model, groups.X, groups.Y, form=form) for model, form in _GROUPED]
+    for target in [*map(get_target, TARGETS), *map(case, _OTHERS), *grouped]:
         sharing[to_stan(target).code].append(target)
     scales = Scales(_SCALES)
     for turn in range(max(map(len, sharing.values()))):
@@ -75,10 +84,17 @@ def test_every_program_has_the_exact_joint_density(tmp_path, monkeypatch):
         for i, (target, program) in enumerate(zip(targets, programs, strict=True)):
             u = target.starts(1, seed=turn)[0] / 4
             expected.append(target.logp_and_grad(u))
-            named |= {f"{name}_{i}": value for name, value in target.constrain(u).items()}
+            named |= {f"{program.names.get(name, name)}_{i}": value for name, value in target.constrain(u).items()}
             vector = program.blocks["parameters"][0].rstrip(";").split()[-1]
             parameters[f"{vector}_{i}"] = u[: target.dim - len(target.model.unknowns)]
-            parameters |= {f"{name}_{i}": float(named[f"{name}_{i}"]) for name in target.model.unknowns}
+            for name, prior, x in zip(
+                program.names.values(),
+                target.model.unknowns.values(),
+                u[len(parameters[f"{vector}_{i}"]) :],
+                strict=True,
+            ):
+                partial = program.partials.get(prior)
+                parameters[f"{partial or name}_{i}"] = float(np.tanh(x / 2) if partial else named[f"{name}_{i}"])
         whole, (values, gradients) = _joined(programs), zip(*expected, strict=True)
         model = compiled(whole.code)
         row = model.log_prob(parameters, whole.data, sig_figs=18).to_numpy()[0]
@@ -131,26 +147,3 @@ def test_what_stan_cannot_take_is_refused():
         model = an.LinearModel(an.Normal(0, sd=an.HalfNormal(1, name=name)), noise_sd=1)
         with pytest.raises(an.InputError, match="name="):
             to_stan(Target(model, X, y, form="centred"))
-
-
-@pytest.mark.slow
-@pytest.mark.usefixtures("_stan")
-def test_programs_with_group_terms_have_the_same_density(monkeypatch):
-    monkeypatch.setenv("O", "0")
-    models = [(groups.unknown(3), "centred"), (groups.unknown(3), "non_centred")]
-    models.append((groups.model_of([an.HalfNormal(1), 0.5], -0.4), "centred"))
-    targets = [Target(model, groups.X, groups.Y, form=form) for model, form in models]
-    whole = Program()
-    for i, target in enumerate(targets):
-        part = _renamed(to_stan(target), f"_{i}")
-        whole.data |= part.data
-        for block, lines in part.blocks.items():
-            whole.blocks[block] += [re.sub(r"\bw_raw\b", f"w_raw_{i}", line) for line in lines]
-    points, values = [target.starts(1, seed=1)[0] / 2 for target in targets], {}
-    for i, (target, u) in enumerate(zip(targets, points, strict=True)):
-        names, given = to_stan(target).names, target.constrain(u)
-        own = {names[name]: given[name] for name in names} | {"w": given["w"], "w_raw": u[: len(given["w"])]}
-        values |= {f"{name}_{i}": x.tolist() for name, x in (own | {"partial_cor_g_x_z": np.tanh(u[-1] / 2)}).items()}
-    found = compiled(whole.code).log_prob(values, whole.data, sig_figs=18).to_numpy()[0]
-    logps, gradients = zip(*(target.logp_and_grad(u) for target, u in zip(targets, points, strict=True)), strict=True)
-    np.testing.assert_allclose(found, np.hstack([sum(logps), *gradients]), rtol=1e-8, atol=1e-8)
