@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from pp_bayeslin.checking import check as check
     from pp_bayeslin.derivations import check_derivation as check_derivation
     from pp_bayeslin.draws import to_arviz as to_arviz
+    from pp_bayeslin.extraction import check_model as check_model
+    from pp_bayeslin.extraction import exact_from_pymc as exact_from_pymc
     from pp_bayeslin.files import load_dataset as load_dataset
     from pp_bayeslin.files import read_table as read_table
     from pp_bayeslin.formulas import from_formula as from_formula
     from pp_bayeslin.reports import write_report as write_report
     from pp_bayeslin.targets import Target as Target
     from pp_bayeslin.targets import get_target as get_target
-    from pp_bayeslin.twins import check_model as check_model
-    from pp_bayeslin.twins import exact_from_pymc as exact_from_pymc
     from pp_bayeslin.twins import to_pymc as to_pymc
     from pp_bayeslin.validation import Result as Result
     from pp_bayeslin.validation import validate as validate
@@ -44,8 +44,8 @@ else:
         "write_report": "reports",
         "Target": "targets",
         "get_target": "targets",
-        "check_model": "twins",
-        "exact_from_pymc": "twins",
+        "check_model": "extraction",
+        "exact_from_pymc": "extraction",
         "to_pymc": "twins",
         "Result": "validation",
         "validate": "validation",

@@ -12,7 +12,8 @@ import pp_bayeslin
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    "lazy", "compat", "files", "formulas", "twins", "targets", "draws", "samplers", "validation", "plots", "reports",
+    "lazy", "compat", "files", "formulas", "extraction", "twins", "targets", "draws", "samplers", "validation",
+    "plots", "reports",
     "checking", "testing", "derivations", "calibration", "benchmark", "cli", "__main__", "__init__",
 ]  # fmt: skip
 

@@ -10,9 +10,9 @@ import pytensor
 from analytic.arrays import Array
 from pp_bayeslin.compat.arviz import to_container
 from pp_bayeslin.compat.pymc import interpret, pm, pt
+from pp_bayeslin.extraction.density import Density
 from pp_bayeslin.samplers.job import Output, Task
 from pp_bayeslin.samplers.start import locate
-from pp_bayeslin.twins.density import Density
 
 _STEPS = 30_000
 

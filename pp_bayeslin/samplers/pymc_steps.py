@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from pp_bayeslin.compat.pymc import pm
+from pp_bayeslin.extraction.density import Density
 from pp_bayeslin.samplers.job import Output, Task, running_total
 from pp_bayeslin.samplers.start import locate
 from pp_bayeslin.twins.bases import is_invertible
-from pp_bayeslin.twins.density import Density
 
 
 def nuts(task: Task) -> Output:

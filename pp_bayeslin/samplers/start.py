@@ -6,8 +6,8 @@ import numpy as np
 import scipy
 
 from analytic.arrays import Array
-from pp_bayeslin.twins.density import Density
-from pp_bayeslin.twins.quadratic import NoPeak, find_peak
+from pp_bayeslin.extraction.density import Density
+from pp_bayeslin.extraction.gaussian.quadratic import NoPeak, find_peak
 
 #: Beyond this many coordinates, the Hessians cost more than they save.
 _LARGEST = 1000

@@ -74,7 +74,7 @@ def test_nothing_that_a_sampler_uses_computes_the_answer(monkeypatch):
 
 @pytest.mark.parametrize("name", ["correlated", "eight_schools_centred", "eight_schools_non_centred", "latent_gp"])
 def test_the_twin_has_the_same_density_on_the_same_coordinates(name):
-    from pp_bayeslin.twins.density import Density
+    from pp_bayeslin.extraction.density import Density
 
     target = get_target(name)
     u = target.starts(1, seed=3)[0]

@@ -7,7 +7,7 @@ from pytensor.graph.replace import clone_replace
 
 import analytic as an
 from pp_bayeslin.compat.pymc import ancestors, double, interpret, pm, pt
-from pp_bayeslin.twins import exact_from_pymc
+from pp_bayeslin.extraction import exact_from_pymc
 
 X = np.random.default_rng(1).normal(size=(9, 3)) * [1, 10, 0.1]
 Y = X @ [1, -0.2, 3] + np.random.default_rng(2).normal(size=9)

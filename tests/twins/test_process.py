@@ -3,7 +3,8 @@ import pytest
 
 import analytic as an
 from pp_bayeslin.compat.pymc import pm
-from pp_bayeslin.twins import FORMS, check_model, exact_from_pymc, to_pymc
+from pp_bayeslin.extraction import check_model, exact_from_pymc
+from pp_bayeslin.twins import FORMS, to_pymc
 from pp_bayeslin.twins.building import to_predictor
 from tests.twins.proof import X_NEW, X, Y, assert_same_moments, evaluator, gaps, implied_moments, quick
 

@@ -3,7 +3,8 @@ import pytest
 
 import analytic as an
 from pp_bayeslin.compat.pymc import pm, pt
-from pp_bayeslin.twins import check_model, to_pymc
+from pp_bayeslin.extraction import check_model
+from pp_bayeslin.twins import to_pymc
 from tests.twins.proof import quick
 from tests.twins.test_unknown_scales import MODELS
 

@@ -7,10 +7,17 @@ from typing import Any, Literal
 import numpy as np
 
 from analytic import InputError, Normal
-from pp_bayeslin.twins.agreement import COARSEST, TOLERANCE, Agreement, by_moments, by_points, same_evidence
-from pp_bayeslin.twins.density import Density
-from pp_bayeslin.twins.extraction import NotGaussian, has_flat_prior, require_model, solve
-from pp_bayeslin.twins.matching import Match, Outputs, matches
+from pp_bayeslin.extraction.comparison.agreement import (
+    COARSEST,
+    TOLERANCE,
+    Agreement,
+    by_moments,
+    by_points,
+    same_evidence,
+)
+from pp_bayeslin.extraction.comparison.matching import Match, Outputs, matches
+from pp_bayeslin.extraction.density import Density, has_flat_prior
+from pp_bayeslin.extraction.gaussian.posterior import NotGaussian, require_model, solve
 
 
 @dataclass(frozen=True, repr=False)

@@ -11,7 +11,7 @@ import numpy as np
 from analytic import InputError
 from analytic.arrays import Array
 from pp_bayeslin.compat.pymc import interpret, pt
-from pp_bayeslin.twins.density import Density
+from pp_bayeslin.extraction.density import Density
 
 #: Our name for a variable, and the model's variables that make it up, in order.
 Match = dict[str, tuple[str, ...]]

@@ -1,25 +1,36 @@
 """The exact posterior of anybody's PyMC model, if it is Gaussian."""
 
 import math
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+import scipy
 
-from analytic import InputError, Normal
+from analytic import InputError
+from analytic.arrays import Array, Indices
 from analytic.book import LOG_2PI
-from analytic.distributions.base import default_names
 from analytic.distributions.normal import Computed, Moments
 from analytic.distributions.spread import DenseFrame, RootSpread
-from pp_bayeslin.compat.pymc import ancestors, pm
-from pp_bayeslin.twins.density import Density
-from pp_bayeslin.twins.probing import find_bend
-from pp_bayeslin.twins.quadratic import NoPeak, Peak, find_peak
+from pp_bayeslin.compat.pymc import pm
+from pp_bayeslin.extraction.answers.base import ByName
+from pp_bayeslin.extraction.answers.marginals import Marginals, Variable
+from pp_bayeslin.extraction.density import Density, has_flat_prior
+from pp_bayeslin.extraction.gaussian.probing import find_bend
+from pp_bayeslin.extraction.gaussian.quadratic import NoPeak, Peak, find_peak
+from pp_bayeslin.extraction.graph.polynomials import Expansion, degrees
+from pp_bayeslin.extraction.traced import Traced
 
 _MOST_COORDINATES = 5000
 
 
 class NotGaussian(InputError):
     """The model's posterior is certainly not a proper Gaussian."""
+
+
+class Improper(NotGaussian):
+    """Nothing pins some Gaussian variable down."""
 
 
 class PyMCPosterior(Computed):
@@ -37,9 +48,13 @@ class PyMCPosterior(Computed):
         size, model = density.size, density.model
         frame = DenseFrame(peak.root, np.linalg.inv(peak.root), size, log_det=peak.log_volume)
         moments = Moments(peak.mode, RootSpread(peak.root, lambda: frame), max(-math.log10(peak.error) - 1, 0.0))
-        super().__init__(moments, _labels(density), density.shapes)
+        super().__init__(moments, density.labels, density.shapes)
         self._total = density.log_density(peak.mode) + size * LOG_2PI / 2 + peak.log_volume
         self._proper = not has_flat_prior(model)
+
+    @property
+    def moments(self) -> Moments:
+        return self._moments
 
     @property
     def log_normaliser(self) -> float:
@@ -50,32 +65,52 @@ class PyMCPosterior(Computed):
         return self._total if self._proper else None
 
 
-def exact_from_pymc(pm_model: Any) -> Normal:
-    """The exact posterior of a PyMC model whose log density is quadratic in its free variables.
+class GaussianPosterior(Computed, ByName):
+    """The same, with each variable and deterministic by name, and with intercepts as Bambi reports them."""
 
-    That covers a regression, a random walk or a hierarchy, as long as every scale is fixed. The moments come from
-    PyTensor's exact derivatives. Any other model is refused, with the name of the variable at fault.
+    integrated: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    hyper: Mapping[str, Variable] = MappingProxyType({})
 
-    Returns
-    -------
-    Normal
-        Over the free variables, flattened in the model's order, with a `log_evidence`.
+    def __init__(self, traced: Traced, solved: PyMCPosterior) -> None:
+        self._traced, self._solved, shapes = traced, solved, traced.density.shapes
+        moments = solved.moments
+        if traced.centrings:
+            moments = self._linear(np.concatenate([traced.variables[name].ravel() for name in shapes]))
+        super().__init__(moments, solved.names, shapes)
 
-    Examples
-    --------
-    >>> import pymc as pm
-    >>> with pm.Model() as own:
-    ...     level = pm.Normal("level", 0, 1)
-    ...     _ = pm.Normal("y", level, 1, observed=[3.0])
-    >>> exact = exact_from_pymc(own)
-    >>> exact.names, exact.mean.round(12), exact.var.round(12)
-    (('level',), array([1.5]), array([0.5]))
-    """
-    require_model(pm_model)
-    if not pm_model.free_RVs:
-        raise InputError("pm_model has no free variables, so it has no posterior")
-    _require_unbounded(pm_model)
-    return solve(Density(pm_model))
+    @property
+    def closed_form(self) -> tuple[str, ...]:
+        return tuple(self.variables)
+
+    @property
+    def log_normaliser(self) -> float:
+        return self._solved.log_normaliser
+
+    @property
+    def log_evidence(self) -> float | None:
+        return self._solved.log_evidence
+
+    def _linear(self, ids: Indices) -> Moments:
+        tape, solved = self._traced.tape, self._solved
+        row, column, coefficients = Expansion(tape, self._traced.tracer.inputs, solved.mean).linear(ids)
+        matrix = scipy.sparse.csr_array((tape.values(coefficients), (row, column)), (len(ids), 1 + len(solved.mean)))
+        return Moments(matrix[:, [0]].toarray()[:, 0], RootSpread(matrix[:, 1:] @ solved.root), solved.digits)
+
+    def _marginals(self, name: str) -> Marginals:
+        if name in self.variables:
+            return self.joint([name])
+        tape, ids = self._traced.tape, self._traced.variables[name].ravel()
+        is_linear = degrees(tape, tape.needed(ids), self._traced.tracer.inputs)[ids].max(initial=0) <= 1
+        return Computed(self._linear(ids)) if is_linear else self._sampled(ids)
+
+    def _vectors(self, count: int, rng: np.random.Generator) -> Array:
+        return self._solved.sample(count, seed=rng).T
+
+    def _read(self, columns: Mapping[str, Array]) -> Array:
+        if missing := [name for name in self.variables if name not in columns]:
+            raise InputError(f"the draws lack {', '.join(missing)}")
+        return self._traced.vectors(columns, next(iter(columns.values())).shape[1])
 
 
 def solve(density: Density) -> PyMCPosterior:
@@ -88,7 +123,7 @@ def solve(density: Density) -> PyMCPosterior:
         peak = find_peak(density, density.start)
     except NoPeak as ridge:
         name = next(name for name, at in density.where.items() if np.abs(ridge.direction).argmax() in at)
-        raise NotGaussian(
+        raise Improper(
             f"pm_model's posterior is improper, or too near it for doubles: nothing pins down {name!r}, alone or in "
             "some combination with other variables. Give it a proper prior."
         ) from None
@@ -102,13 +137,6 @@ def solve(density: Density) -> PyMCPosterior:
 def require_model(pm_model: Any) -> None:
     if not isinstance(pm_model, pm.Model):
         raise InputError(f"pm_model must be a pymc.Model, but it is a {type(pm_model).__name__}")
-
-
-def has_flat_prior(model: Any) -> bool:
-    return any(
-        x.owner and (isinstance(x.owner.op, pm.Flat | pm.HalfFlat) or getattr(x.tag, "improper", False))
-        for x in ancestors(model.free_RVs)
-    )
 
 
 def _refuse(reason: object) -> NotGaussian:
@@ -139,16 +167,3 @@ def _require_agreement(density: Density, peak: Peak) -> None:
         if not abs(fall - z @ z / 2) <= rounding * (1 + z @ z):
             names = ", ".join(map(repr, density.shapes))
             raise _refuse(f"its log density is not the quadratic in {names} that its derivatives imply")
-
-
-def _labels(density: Density) -> tuple[str, ...]:
-    """Entries are labelled as ArviZ labels them: by coordinate where the model has one, and otherwise by position."""
-    model, labels = density.model, []
-    for name, shape in density.shapes.items():
-        coords = [model.coords.get(dim) for dim in model.named_vars_to_dims.get(name, ())]
-        if coords and [len(values or ()) for values in coords] == list(shape):
-            for index in np.ndindex(shape):
-                labels.append(f"{name}[{','.join(str(values[i]) for values, i in zip(coords, index, strict=True))}]")
-        else:
-            labels += default_names({name: shape})
-    return tuple(labels) if len(set(labels)) == len(labels) else default_names(density.shapes)

@@ -8,7 +8,10 @@ import numpy as np
 from pytensor.graph.replace import graph_replace
 
 from analytic.arrays import Array
-from pp_bayeslin.compat.pymc import in_doubles, interpret, pt
+from analytic.distributions.base import default_names
+from pp_bayeslin.compat.pymc import ancestors, in_doubles, interpret, pm, pt
+
+EPS = float(np.finfo(float).eps)
 
 
 class Density:
@@ -16,6 +19,8 @@ class Density:
 
     def __init__(self, model: Any) -> None:
         self.model = model
+        self.dims = {name: tuple(dims) for name, dims in model.named_vars_to_dims.items()}
+        self.coords = {dim: tuple(labels) for dim, labels in model.coords.items() if labels is not None}
         self._values = [model.rvs_to_values[variable] for variable in model.free_RVs]
         start = self._initial_point()
         self.shapes = {rv.name: x.shape for rv, x in zip(model.free_RVs, start, strict=True)}
@@ -26,7 +31,23 @@ class Density:
         self.vector = pt.dvector("vector")
         factors = [*model.basic_RVs, *model.potentials]
         self.factor_names = [factor.name for factor in factors]
-        self._factors = pt.stack([term.sum() for term in self.of_vector(model.logp(factors, sum=False))])
+        self.graph = pt.stack([term.sum() for term in self.of_vector(model.logp(factors, sum=False))])
+
+    def labels_of(self, name: str, shape: tuple[int, ...]) -> tuple[str, ...]:
+        """Entries are labelled as ArviZ labels them: by coordinate where the model has one, or else by position."""
+        axes = [self.coords.get(dim, ()) for dim in self.dims.get(name, ())]
+        if shape and tuple(map(len, axes)) == shape:
+            labels = tuple(
+                f"{name}[{','.join(str(axis[i]) for axis, i in zip(axes, index, strict=True))}]"
+                for index in np.ndindex(shape)
+            )
+            if len(set(labels)) == len(labels):
+                return labels
+        return default_names({name: shape})
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(label for name, shape in self.shapes.items() for label in self.labels_of(name, shape))
 
     def _initial_point(self) -> list[Array]:
         from pymc.initial_point import make_initial_point_expression
@@ -59,11 +80,11 @@ class Density:
 
     @cached_property
     def _slope(self) -> Any:
-        return pt.grad(self._factors.sum(), self.vector, disconnected_inputs="ignore")
+        return pt.grad(self.graph.sum(), self.vector, disconnected_inputs="ignore")
 
     @cached_property
     def _evaluate(self) -> Any:
-        return interpret([self.vector], self._factors)
+        return interpret([self.vector], self.graph)
 
     @cached_property
     def _gradient(self) -> Any:
@@ -92,3 +113,10 @@ class Density:
         """Minus the Hessian at u, times a matrix."""
         with np.errstate(all="ignore"):
             return np.column_stack([self._curvature(u, np.ascontiguousarray(column)) for column in directions.T])
+
+
+def has_flat_prior(model: Any) -> bool:
+    return any(
+        x.owner and (isinstance(x.owner.op, pm.Flat | pm.HalfFlat) or getattr(x.tag, "improper", False))
+        for x in ancestors(model.free_RVs)
+    )

@@ -9,10 +9,9 @@ import numpy as np
 from analytic import Normal
 from analytic.arrays import Array
 from analytic.book import LOG_2PI
-from pp_bayeslin.twins.bases import EPS
-from pp_bayeslin.twins.density import Density
-from pp_bayeslin.twins.matching import Outputs
-from pp_bayeslin.twins.quadratic import NoPeak, find_peak
+from pp_bayeslin.extraction.comparison.matching import Outputs
+from pp_bayeslin.extraction.density import EPS, Density
+from pp_bayeslin.extraction.gaussian.quadratic import NoPeak, find_peak
 
 #: The largest difference in log density, within the posterior's bulk, that is not called one.
 TOLERANCE = 1e-8

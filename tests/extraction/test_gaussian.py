@@ -8,7 +8,8 @@ from scipy import stats
 import analytic as an
 from pp_bayeslin.compat.arviz import to_container
 from pp_bayeslin.compat.pymc import pm, pt
-from pp_bayeslin.twins import exact_from_pymc, to_pymc
+from pp_bayeslin.extraction import exact_from_pymc
+from pp_bayeslin.twins import to_pymc
 from pp_bayeslin.validation import validate
 from tests.twins.proof import X, Y, assert_same_moments, quick
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from analytic.arrays import Array
-from pp_bayeslin.twins.bases import EPS
-from pp_bayeslin.twins.density import Density
+from pp_bayeslin.extraction.density import EPS, Density
 
 #: Beyond this ratio of the widest to the thinnest direction, units aside, a Gaussian cannot be told from a ridge.
 _WIDEST = 1e12

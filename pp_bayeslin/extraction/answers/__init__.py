@@ -1,0 +1,1 @@
+"""What is handed back for somebody's model, under its own names."""

@@ -1,0 +1,1 @@
+"""Whether somebody's PyMC model has the density of an exact answer."""

@@ -1,0 +1,1 @@
+"""A model that is Gaussian in all its variables, solved from PyTensor's derivatives."""
