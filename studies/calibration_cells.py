@@ -71,6 +71,12 @@ def many_scales(rng, count, shift=0.0):
     return by_name(np.concatenate([rng.normal(kept * z, np.sqrt(kept) * s), s, t], axis=2), exact), exact
 
 
+@cache
+def trade_off():
+    """With X = I only the sum of the two variances is seen, so the scales lie along a curve."""
+    return an.LinearModel(an.Normal(0, sd=an.HalfNormal(5)), noise_sd=an.HalfNormal(5)).fit(np.eye(3), [3, -4, 2.5])
+
+
 def by_name(x, exact):
     shapes = exact.joint().variables
     blocks = np.split(x, np.cumsum([int(np.prod(shape)) for shape in shapes.values()])[:-1], axis=2)
@@ -243,6 +249,7 @@ CORRECT = {
     "unknown noise, 4 rows": partial(lazy, answer=partial(unknown_noise, 4)),
     "unknown noise, 6 rows, sticky": partial(lazy, answer=partial(unknown_noise, 6), stay=0.8),
     "eight schools": partial(lazy, answer=schools),
+    "two scales that trade off": partial(lazy, answer=trade_off),
     "4 unknown scales": partial(many_scales, count=4),
     "8 unknown scales": partial(many_scales, count=8),
 }

@@ -74,6 +74,7 @@ def test_the_public_names():
     engine = """
         AccuracyWarning Concatenate Constant Exponential FeatureMap Flat Fourier GPrior Gamma GaussianBumps
         GaussianProcess HalfCauchy HalfFlat HalfNormal HalfStudentT Identity InputError InverseGamma Jeffreys Linear
+        Group LKJ
         LinearModel LogNormal Matern12 Matern32 Matern52 Normal NormalInverseGamma Periodic Polynomial
         PolynomialKernel RationalQuadratic ReferencePrior SquaredExponential Uniform compare
     """

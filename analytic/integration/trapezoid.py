@@ -114,7 +114,7 @@ class Trapezoid(Numerical):
 
     def _miss(self, guess: Grid) -> float:
         """The error of an interpolated grid, at a few of its nodes; inf if they all are quick to evaluate."""
-        if self.latent.operations * guess.log_terms.size < 10 * CHEAP:
+        if self.latent.operations * guess.log_terms.size < CHEAP:
             return math.inf
         t = self._on_line(guess.points)
         matter = scipy.special.softmax((guess.log_terms.ravel() + self.survey.growth(t)) / 2)

@@ -37,6 +37,8 @@ class LinearModel(LinearAssumptions):
         Instead, the full n × n covariance of the noise.
     features
         A feature map or any function of X. By default the columns of X are used as they are, and no bias is added.
+    groups
+        Group terms, each a `Group`. X is then a frame, and `features` sees it without the grouping columns.
 
     Examples
     --------

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from analytic.arrays import Array, batches, require_memory
+from analytic.arrays import Array, Indices, batches, require_memory
 from analytic.distributions.conditional import Conditional
 from analytic.distributions.spread import nonzero
 from analytic.integration.rules import Rule
@@ -24,6 +24,20 @@ def _merged(weights: Array, centres: Array, sds: Array, width: float) -> Array:
     unit = sds[np.searchsorted(cell, np.arange(len(mass)))]
     spread = np.bincount(cell, weights * (np.hypot(sds, centres - mean[cell]) / unit[cell]) ** 2) / mass
     return np.array([mass, mean, unit * np.sqrt(spread)])
+
+
+def _cubic(knots: Array, values: Array, x: Array, cell: Indices) -> Array:
+    """For each column, the increasing cubic of Fritsch and Butland through the knots, some of which may coincide."""
+    widths, rises = np.diff(knots, axis=0), np.diff(values, axis=0)
+    secants = rises / nonzero(widths)
+    a, b, first, second = secants[:-1], secants[1:], 2 * widths[1:] + widths[:-1], widths[1:] + 2 * widths[:-1]
+    slopes = np.vstack([secants[:1], a * b * (first + second) / nonzero(first * b + second * a), secants[-1:]])
+    t, left, right = (
+        (x - knots[cell]) / nonzero(widths)[cell],
+        slopes[:-1] * widths - rises,
+        slopes[1:] * widths - rises,
+    )
+    return values[cell] + t * (rises[cell] + (1 - t) * ((1 - t) * left[cell] - t * right[cell]))
 
 
 class Components:
@@ -82,11 +96,8 @@ class Components:
             return self._exact_scores(x)
         reach = -scipy.special.ndtri(0.5 / len(x))
         ranks = (scipy.special.ndtr(np.linspace(-reach, reach, count)) * len(x)).astype(int)
-        knots = np.sort(x, axis=0)[np.unique([0, *ranks, len(x) - 1])]
-        exact, scores = self._exact_scores(knots), np.empty(x.shape)
-        for j in range(x.shape[1]):
-            at, first = np.unique(knots[:, j], return_index=True)
-            scores[:, j] = (
-                scipy.interpolate.PchipInterpolator(at, exact[first, j])(x[:, j]) if len(at) > 1 else exact[0, j]
-            )
+        ranks, order = np.unique([0, *ranks, len(x) - 1]), np.argsort(x, axis=0)
+        x, scores = np.take_along_axis(x, order, 0), np.empty(x.shape)
+        cell = np.minimum(np.searchsorted(ranks, np.arange(len(x)), side="right") - 1, len(ranks) - 2)
+        np.put_along_axis(scores, order, _cubic(x[ranks], self._exact_scores(x[ranks]), x, cell), 0)
         return scores

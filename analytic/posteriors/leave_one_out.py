@@ -15,7 +15,7 @@ import numpy as np
 import scipy
 
 from analytic import book
-from analytic.arrays import Array, Indices, Table, batches, frozen
+from analytic.arrays import Array, Indices, Mask, Table, batches, frozen
 from analytic.comparison import LeaveOneOut
 from analytic.errors import InputError
 from analytic.integration.closed_form import ClosedForm
@@ -68,7 +68,9 @@ def integrated(model: M, observe: Callable[[M, Table, Array], Regression[M]], in
         rest, noise = np.delete(np.arange(len(y)), row), model.noise
         own_sd = noise.sd[[row]] if isinstance(noise.sd, np.ndarray) else None
         without = copy.copy(model)
-        without._set(noise=noise if own_sd is None else replace(noise, sd=np.delete(noise.sd, row), labels=None))
+        without._set(
+            noise=noise if own_sd is None else replace(noise, sd=np.delete(np.asarray(noise.sd), row), labels=None)
+        )
         try:
             fit = MixturePosterior(observe(without, inputs.take(rest).values, y[rest]))
         except InputError as refusal:
@@ -97,11 +99,11 @@ class _Given:
     def _in_batches(self, theta: Array) -> Iterator[tuple[slice | Indices, Array, Array]]:
         solver = self._solver
         if isinstance(solver, BatchedProcess):
-            for rows in batches(len(theta), solver.cost):
-                lower, z, _ = solver.factor(theta[rows])
+            for nodes in batches(len(theta), solver.cost):
+                lower, z, _ = solver.factor(theta[nodes])
                 root = solve_lower(lower, np.eye(len(self._y)))
                 var = 1 / np.einsum("kij,kij->kj", root, root)
-                yield rows, (z[:, None] @ root)[:, 0] * var, var  # GPML 5.12
+                yield nodes, (z[:, None] @ root)[:, 0] * var, var  # GPML 5.12
             return
         for rows, offset, sd in self._f.marginals_in_batches(theta):
             noise_sd = solver.noise_sd(theta[rows]) if solver.noise.prior else np.asarray(solver.noise.sd)
@@ -109,7 +111,7 @@ class _Given:
             left = np.where(left > 1e-13, left, np.nan)
             yield rows, (self._y - self._f.base - offset) / left, noise_sd**2 / left
 
-    def averaged(self, rule: Rule, outer: Array | None) -> tuple[Array, Array, Array]:
+    def averaged(self, rule: Rule, outer: Mask | None) -> tuple[Array, Array, Array]:
         """The residual, the sd and the log density; the share of them on the `outer` nodes; and how even the weights stay."""
         peak, sums = np.full(len(self._y), -np.inf), np.zeros((6, len(self._y)))
         with np.errstate(all="ignore"):

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from analytic import book
-from analytic.arrays import Array, Table
+from analytic.arrays import Array
 from analytic.models.assumptions import LinearAssumptions
-from analytic.models.base import Model
+from analytic.models.base import Simulation
 from analytic.models.features import Design
 from analytic.models.inputs import Inputs
 from analytic.models.noise import Noise
 from analytic.models.observed.kept import WithRows
 from analytic.models.observed.process import ObservedProcess
+from analytic.models.process import GaussianProcess
 from analytic.posteriors.kinds import Fitted
 from analytic.precision.wide import rounded
 
@@ -25,14 +26,14 @@ from analytic.precision.wide import rounded
 class FittedRows:
     """Draws come by name, with any leading axes."""
 
-    model: Model
+    model: LinearAssumptions | GaussianProcess
     inputs: Inputs
     y: Array
     noise: Noise
 
-    @property
-    def X(self) -> Table:
-        return self.inputs.values
+    def simulated(self, count: int, rng: np.random.Generator) -> Simulation:
+        """Draws from the prior at these inputs."""
+        return self.model.simulate(self.inputs.values, seed=rng, size=count)
 
     def _f(self, draws: Mapping[str, Array]) -> Array:
         if not isinstance(self.model, LinearAssumptions):

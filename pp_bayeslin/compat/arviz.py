@@ -94,6 +94,12 @@ def to_container(
         return az.from_dict(**data, **labels) if az.__version__.startswith("0.") else az.from_dict(data, **labels)
 
 
+def with_note(run: Any, name: str, text: str) -> Any:
+    """The run, with an attribute on its posterior group, where both kinds of container keep it in a file."""
+    run["posterior"].attrs[name] = text
+    return run
+
+
 def group(run: Any, name: str) -> xr.Dataset | None:
     """One group of an InferenceData or a DataTree as a plain Dataset, or None if the run has no such group."""
     if hasattr(run, "children"):

@@ -1,12 +1,22 @@
 """An exact answer in ArviZ's container, for ArviZ's own plots and summaries."""
 
+import warnings
+from collections.abc import Mapping
 from math import prod
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
+from analytic.arrays import Array, generator
 from analytic.distributions.protocol import Distribution, Exact, Seed
 from analytic.errors import InputError
+from analytic.posteriors.kinds import Fitted
+from analytic.posteriors.rows import FittedRows, fitted_rows
 from pp_bayeslin.draws.run import check_size
+
+#: In a group with a number for each draw and row.
+_MOST_NUMBERS = 50_000_000
 
 
 def spans(distribution: Distribution) -> dict[str, slice]:
@@ -32,7 +42,9 @@ def to_arviz(exact: Exact, draws: int = 1000, chains: int = 4, seed: Seed = None
     Returns
     -------
     InferenceData or DataTree
-        Whichever the installed ArviZ uses. The draws are in its posterior group.
+        Whichever the installed ArviZ uses. The draws are in its posterior group. For a fitted model it also has the
+        groups prior, prior_predictive, posterior_predictive, log_likelihood and observed_data, with the variable
+        ``"y"``. Any that do not exist, or are too large, are named in the posterior's ``attrs["left_out"]``.
 
     Examples
     --------
@@ -41,7 +53,7 @@ def to_arviz(exact: Exact, draws: int = 1000, chains: int = 4, seed: Seed = None
     >>> run.posterior["w"].sel(weight="b").shape
     (4, 100)
     """
-    from pp_bayeslin.compat.arviz import to_container
+    from pp_bayeslin.compat.arviz import to_container, with_note
 
     if not hasattr(exact, "joint"):
         raise InputError(f"exact is of type {type(exact).__name__}; give a posterior, such as model.fit(X, y).")
@@ -50,8 +62,8 @@ def to_arviz(exact: Exact, draws: int = 1000, chains: int = 4, seed: Seed = None
             raise InputError(f"{name} must be a whole number, at least 1; got {count!r}.")
     joint = exact.joint()
     check_size(int(chains) * int(draws) * len(joint.names), "to_arviz")
-    sample = joint.sample((chains, draws), seed=seed)
-    posterior, coords, dims = {}, {}, {}
+    sample = joint.sample((chains, draws), seed=(rng := generator(seed)))
+    posterior, coords, dims = {}, dict[str, object](), {}
     for name, span in spans(joint).items():
         shape, labels = joint.variables[name], joint.names[span]
         posterior[name] = sample[:, :, span].reshape(chains, draws, *shape)
@@ -59,4 +71,41 @@ def to_arviz(exact: Exact, draws: int = 1000, chains: int = 4, seed: Seed = None
         if len(shape) == 1 and not all(label.startswith(f"{name}[") for label in labels):
             dim = "weight" if name == "w" else f"{name}_entry"
             coords[dim], dims[name] = labels, [dim]
-    return to_container(posterior, coords=coords, dims=dims)
+    if not isinstance(exact, Fitted):
+        return to_container(posterior, coords=coords, dims=dims)
+    groups, left_out = _workflow(rows := fitted_rows(exact), posterior, rng)
+    if rows is not None:
+        index = rows.inputs.index
+        labelled = index is not None and len(set(index)) == len(index) and not any(isinstance(x, tuple) for x in index)
+        coords["row"] = index if labelled else range(len(rows.y))
+        dims |= {"y": ["row"], "f": ["row"]}
+    run = to_container(posterior, coords=coords, dims=dims, **groups)
+    return with_note(run, "left_out", left_out) if left_out else run
+
+
+def _workflow(
+    rows: FittedRows | None, posterior: Mapping[str, Array], rng: np.random.Generator
+) -> tuple[dict[str, Mapping[str, Array]], str]:
+    """The groups beside the posterior, and a sentence on those that are left out."""
+    chains, draws = next(iter(posterior.values())).shape[:2]
+    if rows is None or chains * draws * len(rows.y) > _MOST_NUMBERS:
+        why = (
+            "the rows were too many to keep, or came in parts"
+            if rows is None
+            else "they are too large; ask for fewer draws"
+        )
+        left_out = f"The prior, the predictives and log_likelihood are left out: {why}."
+        warnings.warn(left_out, stacklevel=3)
+        return {} if rows is None else {"observed_data": {"y": rows.y}}, left_out
+    groups: dict[str, Mapping[str, Array]] = {
+        "posterior_predictive": {"y": rows.replicated(posterior, rng)},
+        "log_likelihood": {"y": rows.log_likelihood(posterior)},
+        "observed_data": {"y": rows.y},
+    }
+    try:
+        prior = rows.simulated(draws, rng)
+    except InputError as refusal:
+        return groups, f"prior and prior_predictive are left out: {refusal}."
+    drawn = ({"f": prior.f} if prior.w is None else {"w": prior.w}) | dict(prior.scales)
+    groups["prior"] = {name: np.asarray(values)[None] for name, values in drawn.items()}
+    return groups | {"prior_predictive": {"y": prior.y[None]}}, ""
