@@ -4,7 +4,7 @@
     python studies/multilevel.py crossed           3,000 × 1,000 levels on 70,000 rows, and nutpie on the same
     python studies/multilevel.py radon FILE.csv    both twins with varying slopes (county, floor, log_radon)
 
-Everything runs on one core, so that times can be compared.
+Times are processor seconds. Set OMP_NUM_THREADS=1, so that none go to threads that only wait.
 """
 
 import argparse
@@ -38,25 +38,24 @@ def simulated(rows: int, **levels: int) -> pd.DataFrame:
 def from_the_command_line(table: pd.DataFrame, formula: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         table.to_csv(path := Path(folder, "data.csv"), index=False)
-        start = time.perf_counter()
         subprocess.run([sys.executable, "-m", "pp_bayeslin", "fit", path, "--formula", formula], check=True)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3
-    print(f"{formula}: {time.perf_counter() - start:.1f} s, and at most {peak:.0f} MB\n", flush=True)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(f"{formula}: {used.ru_utime + used.ru_stime:.1f} s, and at most {used.ru_maxrss / 1e3:.0f} MB")
 
 
-def against_nutpie(table: pd.DataFrame, form: str) -> None:
+def against_nutpie(table: pd.DataFrame, form: str, chains: int) -> None:
     import nutpie
 
     model, X, y = pb.from_formula(CROSSED, table)
-    start = time.perf_counter()
-    exact = model.fit(X, y)
-    digits, ours = exact.digits, time.perf_counter() - start  # which needs every weight's mean and sd
+    start = time.process_time()
+    digits = model.fit(X, y).digits  # which needs every weight's mean and sd
+    ours = time.process_time() - start
     print(f"exact: {ours:.1f} s, {digits:g} digits", flush=True)
     compiled = nutpie.compile_pymc_model(pb.to_pymc(model, X, y, form=form))
-    start = time.perf_counter()
-    nutpie.sample(compiled, draws=1000, chains=4, cores=1, seed=1, progress_bar=False, save_warmup=False)
-    theirs = time.perf_counter() - start
-    print(f"nutpie, {form}: {theirs:.1f} s once compiled; the exact answer takes {ours / theirs:.2f} of that")
+    start = time.process_time()
+    nutpie.sample(compiled, draws=1000, chains=chains, cores=1, seed=1, progress_bar=False, save_warmup=False)
+    theirs = (time.process_time() - start) * 4 / chains
+    print(f"nutpie, {form}: {theirs:.1f} s for 4 chains once compiled; ours takes {ours / theirs:.2f} of that")
 
 
 def radon(path: str, seeds: list[int]) -> None:
@@ -75,12 +74,13 @@ def main() -> None:
     parser.add_argument("file", nargs="?")
     parser.add_argument("--formula", default="y ~ x + (1 | g)", help="for groups; try 'y ~ x + (x | g)'")
     parser.add_argument("--form", default="centred", help="the twin that nutpie samples, for crossed")
+    parser.add_argument("--chains", type=int, default=4, help="how many nutpie runs; its time is scaled to 4")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3], help="for radon")
     args = parser.parse_args()
     if args.study == "groups":
         from_the_command_line(simulated(200_000, g=20_000), args.formula)
     elif args.study == "crossed":
-        against_nutpie(simulated(70_000, a=3_000, b=1_000), args.form)
+        against_nutpie(simulated(70_000, a=3_000, b=1_000), args.form, args.chains)
     elif args.file is None:
         parser.error("radon needs its file")
     else:

@@ -32,6 +32,7 @@ from analytic.precision.digits import require_digits
 from analytic.solvers.weight_space import ADVICE
 
 _NO_THETA = np.zeros(0)
+_CENTRE = "If a slope varies by group and its column lies far from 0, centre that: it drives a correlation to ±1."
 Method = TypeVar("Method", bound=Callable[..., object])
 
 
@@ -215,7 +216,12 @@ class MixturePosterior(WithUnknowns, Mixture, Fitted[M]):
     """
 
     def __init__(self, latent: Regression[M]) -> None:
-        integral = integrate(latent)
+        try:
+            integral = integrate(latent)
+        except InputError as error:
+            if latent.model.correlations and "digits" in str(error):
+                raise InputError(f"{error} {_CENTRE}") from None
+            raise
         self._latent, self._log_normaliser, self._typical = latent, integral.log_normaliser, integral.survey.typical
         super().__init__(latent.conditional(self._typical), integral)
 

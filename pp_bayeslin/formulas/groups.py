@@ -13,8 +13,12 @@ from analytic.distributions.scales import ScalePrior
 from pp_bayeslin.files.tables.spool import Spool
 from pp_bayeslin.files.wording import counted, listing, quoted, suggestion
 from pp_bayeslin.formulas.categories import Category, Levels, lookalikes
+from pp_bayeslin.formulas.defaults import Sizes
 from pp_bayeslin.formulas.features import FormulaFeatures
 from pp_bayeslin.formulas.priors import Belief, assign, plain_name
+
+#: In sds: how far from 0 the column of a varying slope may lie without a note.
+_FAR = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +62,14 @@ class Grouping:
             yield f"With one level, the data say next to nothing of how the levels of {by} vary, so the prior decides."
         elif count == rows:
             yield f"Each level of {by} has one row, so only the priors tell its intercepts from the noise."
+
+    def notes_on_origin(self, sizes: Sizes) -> Iterator[str]:
+        for term, mean, sd in zip(self.terms, sizes.mean, sizes.sd, strict=False):
+            if self.effects.intercept is not None and abs(mean) > _FAR * sd > 0:
+                yield (
+                    f"The intercepts of {quoted(self.by)} are at {quoted(term)} = 0, which is {abs(mean) / sd:,.0f} "
+                    f"sds from the data, so they are tied to the slopes and hard to fit. Consider center({term})."
+                )
 
     def notes_on_new(self, rows: pd.DataFrame) -> Iterator[str]:
         """A misspelt level would otherwise pass for a new one."""

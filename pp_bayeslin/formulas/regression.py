@@ -62,6 +62,7 @@ def _as_prior(beliefs: Sequence[Belief]) -> Normal | Flat:
 def _as_group(grouping: Grouping, given: GroupPriors, training: Training) -> FormulaGroup:
     effects, label = grouping.effects, training.spool.label
     sizes = measure((effects.design(X, label), y.to_numpy()) for X, y in training.chunks("Measuring"))
+    training.notes.extend(grouping.notes_on_origin(sizes))
     defaults = default_group_sds(sizes, effects.intercept) if None in given.sds else given.sds
     sds: list[Any] = [default if sd is None else sd for sd, default in zip(given.sds, defaults, strict=True)]
     correlated = grouping.correlated and len(sds) > 1

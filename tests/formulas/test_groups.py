@@ -57,7 +57,8 @@ def test_renaming_and_reordering_levels_changes_nothing_and_python_says_the_same
     np.testing.assert_allclose(renamed.mean[[0, 1, 6, 5, 4, 3, 2]], first.mean, atol=1e-10)
     group = an.Group("g", DATA.g, sd=an.HalfNormal(1))
     model = an.LinearModel(an.Normal(0, sd=3), noise_sd=1, features=an.Polynomial(1), groups=[group])
-    assert (by_hand := model.fit(DATA[["x", "g"]], DATA.y)).names == first.names
+    by_hand = model.fit(DATA[["x", "g"]], DATA.y)
+    assert by_hand.names == first.names
     np.testing.assert_allclose(by_hand.sd, first.sd)
     cov = first.predict_f(pd.DataFrame({"x": 0, "g": ["2", "2.0", "7", "7.0", "8"]})).cov
     tau = first.hyper["1|g_sd"]
@@ -66,10 +67,8 @@ def test_renaming_and_reordering_levels_changes_nothing_and_python_says_the_same
 
 
 def test_defaults_follow_the_units():
-    plain, scaled = (
-        pb.from_formula("y ~ (x | g)", data)[0].unknowns
-        for data in (DATA, DATA.assign(y=100 * DATA.y + 5, x=DATA.x / 10))
-    )
+    tables = DATA, DATA.assign(y=100 * DATA.y + 5, x=DATA.x / 10)
+    plain, scaled = (pb.from_formula("y ~ (x | g)", table)[0].unknowns for table in tables)
     assert [plain[name].rate / scaled[name].rate for name in ("1|g_sd", "x|g_sd")] == pytest.approx([100, 1000])
 
 
@@ -78,6 +77,12 @@ def test_groups_that_say_little_get_an_answer_and_a_note(g, note):
     model, X, y = pb.from_formula("y ~ x + (1 | g)", DATA.assign(g=g))
     assert any(note in one for one in X.attrs["notes"])
     assert model.fit(X, y).digits >= 5
+
+
+def test_a_slope_far_from_its_origin_gets_a_note_that_centring_removes():
+    years = DATA.assign(x=DATA.x + 2000)
+    notes = [" ".join(pb.from_formula(f"y ~ ({term} | g)", years)[1].attrs["notes"]) for term in ("x", "center(x)")]
+    assert ["Consider center(" in note for note in notes] == [True, False]
 
 
 @pytest.mark.parametrize(
