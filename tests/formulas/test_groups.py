@@ -72,7 +72,9 @@ def test_defaults_follow_the_units():
     assert [plain[name].rate / scaled[name].rate for name in ("1|g_sd", "x|g_sd")] == pytest.approx([100, 1000])
 
 
-@pytest.mark.parametrize(("g", "note"), [("a", "With one level"), pytest.param(range(60), "has one row", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("g", "note"), [("a", "With one level"), pytest.param(range(60), "has one row", marks=pytest.mark.slow)]
+)
 def test_groups_that_say_little_get_an_answer_and_a_note(g, note):
     model, X, y = pb.from_formula("y ~ x + (1 | g)", DATA.assign(g=g))
     assert any(note in one for one in X.attrs["notes"])
@@ -115,15 +117,38 @@ def test_the_advice_for_a_model_with_no_population_weights_works():
     np.testing.assert_allclose(model.fit(X, y).mean, [0, *DATA.groupby("g").y.sum() / 13])
 
 
+def sleep_study_by_hand(X, y):
+    from pp_bayeslin.compat.pymc import pm, pt
+
+    subject, days = pd.factorize(X.Subject, sort=True)[0], X.Days.to_numpy()
+    with pm.Model() as model:
+        b = pm.Normal("b", [250.0, 0.0], [100.0, 20.0])
+        sd = pm.Exponential.dist(np.array([0.02, 0.1]), shape=2)
+        root, cor, sds = pm.LKJCholeskyCov("root", n=2, eta=2.0, sd_dist=sd, store_in_trace=False)
+        pm.Deterministic("scales", pt.stack([sds[0], sds[1], cor[0, 1]]))
+        u = pm.Deterministic("u", root @ pm.Normal("z", shape=(2, 18)))
+        f = b[0] + u[0, subject] + (b[1] + u[1, subject]) * days
+        pm.Normal("y", f, pm.HalfNormal("noise", 50.0), observed=y.to_numpy())
+    return model
+
+
 @pytest.mark.slow
-def test_the_sleep_study_gives_the_reference_figures_and_lme4s(reference):
+def test_the_sleep_study_by_formula_by_hand_in_pymc_and_by_the_reference_figures(reference):
     model, X, y = pb.from_formula(SLEEP, reference / "real" / "sleepstudy.csv", SLEEP_PRIORS, "half_normal(50)")
     exact, names = model.fit(X, y), ["1|Subject_sd", "Days|Subject_sd", "Subject_cor[1,Days]", "noise_sd"]
-    mean, sd = (
-        np.array([*getattr(exact, x)[:2], *(getattr(exact.hyper[n], x) for n in names)]) for x in ("mean", "sd")
-    )
+    ours = np.array([[*getattr(exact, x), *(getattr(exact.hyper[n], x) for n in names)] for x in ("mean", "sd")])
+    allowed = 10**-exact.digits * ours[1]
+
     expected = np.array([[251.44, 10.395, 26.42, 6.357, 0.080, 25.911], [7.334, 1.670, 6.64, 1.419, 0.270, 1.554]])
-    printed = np.array([[2, 3, 2, 3, 3, 3], [3, 3, 2, 3, 3, 3]])
-    assert (np.abs([mean, sd] - expected) < 10.0**-printed / 2 + 10**-exact.digits * sd).all()
+    printed, at = np.array([[2, 3, 2, 3, 3, 3], [3, 3, 2, 3, 3, 3]]), [0, 1, -4, -3, -2, -1]
+    assert (np.abs(ours[:, at] - expected) < 10.0**-printed / 2 + allowed[at]).all()
+
+    other = pb.exact_from_pymc(sleep_study_by_hand(X, y))
+    theirs = [
+        np.hstack([np.ravel(getattr(other[n], x)) for n in ("b", "u", "scales", "noise")]) for x in ("mean", "sd")
+    ]
+    assert (np.abs(ours - theirs) < allowed + 10**-other.digits * ours[1]).all()
+    assert other.log_evidence == pytest.approx(exact.log_evidence, abs=10**-exact.digits + 10**-other.digits)
+
     reml = exact.refit(an.Flat()).empirical_bayes()
     assert [reml[name] for name in names] == pytest.approx([24.741, 5.922, 0.066, 25.592], abs=1e-3)
