@@ -101,7 +101,7 @@ def radon_table(folder):
 
 def radon_centred(folder):
     county, floor, y = radon_table(folder)
-    size = county.max() + 1
+    size = int(county.max()) + 1
     alpha = pm.Normal("alpha", pm.Normal("mu", 0, 10), pm.HalfNormal("tau", 1), shape=size)
     pm.Normal("y", alpha[county] + pm.Normal("b", 0, 10) * floor, pm.HalfNormal("sigma", 1), observed=y)
     evidence = weight_space(np.c_[y**0, floor, np.eye(size)[county]], y)
@@ -110,7 +110,7 @@ def radon_centred(folder):
 
 def radon_slopes(folder):
     county, floor, y = radon_table(folder)
-    size = county.max() + 1
+    size = int(county.max()) + 1
     alpha, beta = (
         pm.Deterministic(x, pm.Normal(f"mu_{x}", 0, 10) + pm.HalfNormal(f"tau_{x}") * pm.Normal(f"z_{x}", shape=size))
         for x in "ab"
@@ -209,11 +209,12 @@ def garch11(folder):
     beta1 = pm.Uniform("beta1", 0, 1 - alpha1)
     pm.Potential("jointly_flat", pt.log1p(-alpha1))
     first = pt.constant(np.array(0.25))
-    later, _ = pytensor.scan(
+    later = pytensor.scan(
         lambda square, before, a0, a1, b1: a0 + a1 * square + b1 * before,
         sequences=[(y[:-1] - mu) ** 2],
         outputs_info=[first],
         non_sequences=[alpha0, alpha1, beta1],
+        return_updates=False,
     )
     pm.Normal("y", mu, pt.sqrt(pt.concatenate([first[None], later])), observed=y)
     draws = dict(np.load(folder / "posteriordb/garch-garch11/draws.npz"))

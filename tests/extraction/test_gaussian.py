@@ -92,13 +92,27 @@ PRIORS = {
 }
 
 
-@pytest.mark.parametrize("name", quick(PRIORS, "transformed", "discrete", "nearly_normal", "far_tail", "ridge"))
-def test_what_is_not_gaussian_is_refused_by_name(name):
+REFUSED = ("discrete", "unused_flat", "ridge")
+
+
+def with_prior(name):
     with pm.Model() as own:
         pm.Normal("y", pm.Normal("a", 0, 5) + PRIORS[name]() * X[:, 0], 0.5, observed=Y)
+    return own
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_has_no_answer_is_refused_by_name(name):
     with pytest.raises(an.InputError, match=r"'b2?'") as refusal:
-        exact_from_pymc(own)
+        exact_from_pymc(with_prior(name))
     assert "'a'" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("name", quick([x for x in PRIORS if x not in REFUSED], "nearly_normal", "far_tail"))
+def test_what_is_not_gaussian_is_integrated(name):
+    exact = exact_from_pymc(with_prior(name))
+    assert "a" in exact.closed_form
+    assert exact.integrated in [("b",), ("c",)]
 
 
 def test_bad_input():

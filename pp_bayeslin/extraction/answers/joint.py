@@ -163,7 +163,8 @@ class ModelJoint(OwnJoint):
         shape = sample_shape(size)
         require_memory((*shape, len(self._ids)), 3, "This sample", "Ask for fewer draws at a time.")
         vectors = self._solution.vectors(math.prod(shape), generator(seed))
-        return self._traced.replay(self._ids)(vectors).T.reshape(*shape, len(self._ids))
+        x = np.where(self.sd == 0, self.mean, self._traced.replay(self._ids)(vectors).T)  # not even rounding varies
+        return x.reshape(*shape, len(self._ids))
 
     def joint(self, variables: Collection[str] | None = None) -> ModelJoint:
         taken = self._coordinates(variables)[0]
