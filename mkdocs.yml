@@ -38,6 +38,7 @@ nav:
   - Reference:
       - models.md
       - unknown-scales.md
+      - own-model.md
       - twins.md
       - draws.md
       - sbc.md

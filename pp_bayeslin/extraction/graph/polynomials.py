@@ -69,7 +69,7 @@ class Terms(NamedTuple):
 
 
 def _joined(parts: Sequence[Terms]) -> Terms:
-    nothing = Terms(*np.zeros((3, 0), int), np.zeros(0))
+    nothing = Terms(np.zeros(0, int), np.zeros(0, int), np.zeros(0, int), np.zeros(0))
     return Terms(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
 
@@ -207,8 +207,11 @@ class Expansion:
         rows, free = np.flatnonzero(is_open), np.flatnonzero(~is_open & (degree == 0))
         parts = [self._plain(free, step.start + free)]
         if step.kind == "input":
-            rows, ones = self._block - step.start, np.ones(len(self._block), int)
-            parts += [Terms(rows, ONE * ones, 0 * ones, self._base), Terms(rows, ONE * ones, ones.cumsum(), 1.0 * ones)]
+            places, ones = self._block - step.start, np.ones(len(self._block), int)
+            parts += [
+                Terms(places, ONE * ones, 0 * ones, self._base),
+                Terms(places, ONE * ones, ones.cumsum(), 1.0 * ones),
+            ]
         elif step.kind == "linear":
             matrix, factor, column = self._terms(step.inputs[0]).table(len(step.inputs[0]))
             sums = step.matrix[rows] @ matrix
