@@ -11,10 +11,15 @@ from analytic import GaussianProcess, InputError, LinearModel
 from analytic.arrays import Array, Seed, generator, level, whole_number
 from analytic.distributions.protocol import Exact
 from pp_bayeslin.compat.pymc import draw_forward, quiet
+from pp_bayeslin.extraction import is_model
 from pp_bayeslin.samplers import Job, run_sampler
+from pp_bayeslin.samplers.job import Task
+from pp_bayeslin.samplers.registry import load_sampler, quietly, read_output
+from pp_bayeslin.targets import Target
 from pp_bayeslin.twins.building import choose_form, to_predictor, to_pymc
 from pp_bayeslin.twins.rows import Rows
 from pp_bayeslin.validation import Result, validate
+from pp_bayeslin.validation.pairing import as_answers
 from pp_bayeslin.validation.verdict import checked_sizes
 
 #: From this many rows, if they outnumber the weights, the likelihood is compressed.
@@ -22,9 +27,9 @@ _TALL = 1000
 
 
 def check(
-    model: LinearModel | GaussianProcess,
-    X: Any,
-    y: ArrayLike,
+    model: LinearModel | GaussianProcess | object,
+    X: Any = None,
+    y: ArrayLike | None = None,
     *,
     X_new: Any = None,
     sampler: str | Callable[..., Any] = "nuts",
@@ -37,13 +42,15 @@ def check(
     new_noise_sd: ArrayLike | None = None,
     bias: float = 0.0,
     tolerance: float = 0.3,
+    exact: Any = None,
 ) -> Result:
     """Sample the model's twin, and judge the draws against the exact answer.
 
     Parameters
     ----------
     model, X, y
-        As for ``model.fit(X, y)``.
+        As for ``model.fit(X, y)``. Or a `pm.Model` or a `bambi.Model` alone, which is sampled as it is written, with
+        the sampler's default settings.
     X_new
         New inputs. PyMC then draws f* and y* there, and the one verdict covers them too.
     sampler
@@ -58,6 +65,8 @@ def check(
         As for `validate`.
     form, new_noise_sd
         As for `to_pymc`.
+    exact
+        The model's exact answer, if you have it already. Otherwise it is found.
     progress
         Show PyMC's progress and log, on standard error.
 
@@ -75,10 +84,21 @@ def check(
     draws, chains = whole_number(draws, "draws", 4, 10**7), whole_number(chains, "chains", 1, 100_000)
     alpha, (tolerance, bias) = level(alpha), checked_sizes(tolerance, bias)
     sampling_seed, forward_seed = generator(seed).integers(2**30, size=2).tolist()
+    if is_model(model):
+        if any(given is not None for given in (X, y, X_new, form, new_noise_sd)):
+            raise InputError("a PyMC or Bambi model holds its own data; leave out X, y, X_new, form and new_noise_sd")
+        task = Task(Target(model), draws, chains, sampling_seed, progress=progress)
+        return _check_own(model, exact, sampler, task, alpha, bias, tolerance)
+    if not isinstance(model, LinearModel | GaussianProcess):
+        raise InputError(
+            f"model must be a LinearModel or a GaussianProcess, or a PyMC or Bambi model, not a {type(model).__name__}"
+        )
+    if X is None or y is None:
+        raise InputError("check needs the data too, as in check(model, X, y), with X and y in memory")
     rows, form = len(Rows.read(model, X, y, X_new).y), choose_form(model, form)
     if form == "marginalised" and not model.unknowns:
         raise InputError("form='marginalised' leaves nothing to sample when every scale is known; use another form")
-    exact = model.fit(X, y)
+    exact = model.fit(X, y) if exact is None else exact
     compress = isinstance(model, LinearModel) and not model.groups and rows >= max(_TALL, 2 * len(exact.mean))
     twin = to_pymc(model, X, y, X_new, form, new_noise_sd=new_noise_sd, compress=compress)
 
@@ -113,6 +133,27 @@ def check(
         answers = [exact]  # nothing can be predicted from such draws, and they fail as they are
     result = validate(replace(run, values=values), answers, alpha, bias=bias, tolerance=tolerance)
     return replace(result, notes=(*notes, *result.notes))
+
+
+def _check_own(
+    model: object,
+    exact: object,
+    sampler: str | Callable[..., Any],
+    task: Task,
+    alpha: float,
+    bias: float,
+    tolerance: float,
+) -> Result:
+    # A Bambi model's own answer has the intercept that Bambi reports, not the one that is sampled.
+    bambi, function = model is not task.target.model, load_sampler(sampler)
+    (answer,) = as_answers(task.target.model if exact is None or bambi else exact)
+    with quietly(task.progress):
+        run = read_output(function(task), answer.drawable)
+    result = validate(run, answer, alpha, bias=bias, tolerance=tolerance)
+    built = (
+        "The variables are those of the PyMC model that Bambi builds, whose intercept may be at the predictors' means."
+    )
+    return replace(result, notes=(*result.notes, *[built] * bambi), _model=model)
 
 
 def _reproduces(twin: Any, values: dict[str, Array]) -> bool:

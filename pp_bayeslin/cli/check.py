@@ -6,7 +6,9 @@ import argparse
 import math
 import re
 import secrets
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 _PROBES = 3
 #: The joint predictive is judged as a whole, which takes memory in the square of its size.
 MOST_NEW_ROWS = 2_000
+_MOST_PRIORS = 20
 _FOR_SAMPLING = ("sampler", "draws", "chains", "form")
 _FOR_FILES = ("var", "layout", "log_weights", "weights", "log_evidence")
 
@@ -34,6 +37,8 @@ _FOR_FILES = ("var", "layout", "log_weights", "weights", "log_evidence")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser, required=False)
     parser.add_argument("--target", metavar="NAME", help="in place of DATA and its model: one of `pp-bayeslin targets`")
+    about = "in place of DATA and its model: your own PyMC or Bambi model, or a function that returns it. FILE is run"
+    parser.add_argument("--model", metavar="FILE.py:NAME", help=about)
     add = parser.add_argument_group("sampling").add_argument
     add("--sampler", metavar="NAME", help="nuts (the default), advi, another that `bench` knows, or module:function")
     add("--draws", type=int, metavar="N", help="draws in each chain (default: 1000)")
@@ -85,8 +90,16 @@ def _variables(pairs: list[str]) -> dict[str, str | list[str] | None]:
 
 
 def _refuse_early(args: argparse.Namespace) -> None:
-    if args.target is None and None in (args.data, args.formula):
-        raise InputError("check needs DATA and --formula, as in: pp-bayeslin check data.csv --formula 'y ~ x'")
+    if args.model is not None:
+        if any([args.data, args.formula, args.prior, args.noise_sd, args.predict, args.target, args.form]):
+            raise InputError(
+                "--model brings its own data; leave out DATA, --formula, the priors, --predict, --target and --form"
+            )
+    elif args.target is None and None in (args.data, args.formula):
+        raise InputError(
+            "check needs DATA and --formula, as in: pp-bayeslin check data.csv --formula 'y ~ x'; "
+            "or --model FILE.py:NAME"
+        )
     if args.target is not None and any([args.data, args.formula, args.prior, args.noise_sd, args.predict]):
         raise InputError("--target brings its own data and model; leave out DATA, --formula, the priors and --predict")
     _variables(args.var or [])
@@ -107,7 +120,8 @@ def _refuse_early(args: argparse.Namespace) -> None:
 
         require_sampler(args.sampler)
     if args.report is not None:
-        check_output(args.report, "--report", [args.data, args.predict, *(args.files or ())])
+        source = args.model and args.model.rpartition(":")[0]
+        check_output(args.report, "--report", [args.data, args.predict, source, *(args.files or ())])
 
 
 def _judge_files(args: argparse.Namespace, exact: Any, new: pd.DataFrame | None) -> Result:
@@ -117,7 +131,7 @@ def _judge_files(args: argparse.Namespace, exact: Any, new: pd.DataFrame | None)
     predictives = [] if new is None else [exact.predict_f(new), exact.predict_y(new)]
     options = {name: getattr(args, name) for name in ("layout", "log_weights", "weights")}
     draws = read_for(args.files, [exact, *predictives], var=_variables(args.var or []), **options)
-    if args.target is None and not args.var and draws.values.keys().isdisjoint({"w", "f_new", "y_new"}):
+    if args.formula is not None and not args.var and draws.values.keys().isdisjoint({"w", "f_new", "y_new"}):
         # The weights most likely have another name, and a pass on a scale alone would be taken for a pass on them.
         scale = next(iter(draws.values))
         raise InputError(
@@ -132,10 +146,12 @@ def _judge_files(args: argparse.Namespace, exact: Any, new: pd.DataFrame | None)
     return result
 
 
-def _sample(args: argparse.Namespace, exact: Any, model: Any, X: Any, y: Any, **options: Any) -> Result:
+def _sample(
+    args: argparse.Namespace, variables: Mapping[str, tuple[int, ...]], model: object, *data: Any, **options: Any
+) -> Result:
     from pp_bayeslin.draws.run import MAX_NUMBERS
 
-    width = sum(map(math.prod, exact.drawable.values())) + 2 * len(options.get("X_new", ()))
+    width = sum(map(math.prod, variables.values())) + 2 * len(options.get("X_new", ()))
     if (numbers := args.chains * args.draws * width) > MAX_NUMBERS:
         raise InputError(
             f"{args.chains:,} chains of {args.draws:,} draws would hold {numbers:,} numbers, and the limit is "
@@ -146,7 +162,7 @@ def _sample(args: argparse.Namespace, exact: Any, model: Any, X: Any, y: Any, **
 
     options |= {name: getattr(args, name) for name in _FOR_SAMPLING if getattr(args, name) is not None}
     options |= {"bias": args.bias, "tolerance": args.tolerance}
-    return check(model, X, y, seed=args.seed, alpha=args.alpha, progress=console(stderr=True).is_terminal, **options)
+    return check(model, *data, seed=args.seed, alpha=args.alpha, progress=console(stderr=True).is_terminal, **options)
 
 
 def _check_regression(args: argparse.Namespace) -> tuple[Result, dict[str, Any]]:
@@ -167,7 +183,7 @@ def _check_regression(args: argparse.Namespace) -> tuple[Result, dict[str, Any]]
         return _judge_files(args, exact, new), fitted
     X, y = rows
     at = X.iloc[np.unique(np.linspace(0, len(X) - 1, _PROBES).astype(int))] if new is None else new
-    result = _sample(args, exact, regression.model, X, y, X_new=at)
+    result = _sample(args, exact.drawable, regression.model, X, y, X_new=at, exact=exact)
     note = f"f_new and y_new are predictions at rows {', '.join(map(str, at.index))} of the data."
     return replace(result, notes=(*result.notes, note)) if new is None else result, fitted
 
@@ -179,7 +195,38 @@ def _check_target(args: argparse.Namespace) -> tuple[Result, dict[str, Any]]:
     target = get_target(args.target)
     if args.files:
         return _judge_files(args, target.exact, None), describe_exact(target)
-    return _sample(args, target.exact, target.model, target.X, target.y, form=target.form), describe_exact(target)
+    return _sample(args, target.exact.drawable, target.model, target.X, target.y, form=target.form), describe_exact(
+        target
+    )
+
+
+def _check_model(args: argparse.Namespace) -> tuple[Result, dict[str, Any] | None]:
+    from pp_bayeslin.cli.own_model import load_model
+    from pp_bayeslin.files.output import for_json
+    from pp_bayeslin.targets import Target
+    from pp_bayeslin.validation.pairing import as_answers
+
+    model = load_model(args.model)
+    if args.files:
+        result = replace(_judge_files(args, as_answers(model)[0], None), _model=model)
+    else:
+        result = _sample(args, Target(model).variables, model)
+    exact: Any = result.parts[0].exact
+    if not hasattr(exact, "closed_form"):  # only its Gaussian block was judged
+        return result, None
+    joint = result.parts[0].distribution
+    solved = {name: getattr(exact, name) for name in ("closed_form", "integrated", "log_evidence", "digits")}
+    return result, {"names": list(joint.names), "mean": for_json(joint.mean), "sd": for_json(joint.sd), **solved}
+
+
+def _priors(fitted: dict[str, Any]) -> str:
+    """The formula and its priors, as the options spell them."""
+    weights = dict(islice(zip(fitted["names"], fitted["prior"], strict=False), _MOST_PRIORS))
+    scales = {name: scale["prior"] for name, scale in fitted["hyper"].items() if scale["prior"]}
+    priors = {**weights, "noise_sd": fitted["noise_sd"], **scales}
+    lines = [f"{name} ~ {prior}" + " (default)" * (name in fitted["defaults"]) for name, prior in priors.items()]
+    more = len(fitted["names"]) - len(weights)
+    return "\n".join([fitted["formula"], *lines, *[f"and {more:,} more weights"] * bool(more)])
 
 
 def run(args: argparse.Namespace) -> int:
@@ -187,7 +234,8 @@ def run(args: argparse.Namespace) -> int:
     if not args.files:
         args.sampler, args.draws, args.chains = args.sampler or "nuts", args.draws or 1000, args.chains or 4
         args.seed = secrets.randbelow(10**6) if args.seed is None else args.seed
-    result, exact = _check_regression(args) if args.target is None else _check_target(args)
+    judge = _check_model if args.model is not None else _check_regression if args.target is None else _check_target
+    result, exact = judge(args)
     if args.json:
         emit_json({**result.to_dict(), "sampler": args.sampler, "seed": args.seed, "exact": exact})
     else:
@@ -195,6 +243,7 @@ def run(args: argparse.Namespace) -> int:
     if args.report is not None:
         from pp_bayeslin.reports import write_report
 
-        write_report(result, args.report, title=f"{args.target or args.formula}, {args.sampler or 'draws from files'}")
+        title = f"{args.model or args.target or args.formula}, {args.sampler or 'draws from files'}"
+        write_report(result, args.report, title=title, model=_priors(exact) if args.formula and exact else None)
         tell(f"Wrote {args.report}")
     return STATUS[result.verdict]

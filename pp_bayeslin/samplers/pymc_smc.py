@@ -8,7 +8,10 @@ import scipy
 
 from analytic import InputError, LinearModel
 from pp_bayeslin.compat.pymc import pm
+from pp_bayeslin.extraction import is_model
+from pp_bayeslin.extraction.density import has_flat_prior
 from pp_bayeslin.samplers.job import Output, Task
+from pp_bayeslin.targets import Target
 
 _NOTE = (
     "SMC's particles are judged in the order that it leaves them, with relatives side by side, "
@@ -16,10 +19,16 @@ _NOTE = (
 )
 
 
-def smc(task: Task) -> Output:
-    target, model = task.target, task.target.model
+def _improper(target: Target) -> bool:
+    if is_model(model := target.model):
+        return has_flat_prior(model)
     flat = isinstance(model, LinearModel) and not model.weight_prior(target.X).proper
-    if flat or not all(prior.proper for prior in model.unknowns.values()):
+    return flat or not all(prior.proper for prior in model.unknowns.values())
+
+
+def smc(task: Task) -> Output:
+    target = task.target
+    if _improper(target):
         raise InputError("smc starts from draws of the prior, so it cannot take an improper one")
     cost, log_evidences = np.zeros((2, 1)), []
 

@@ -6,7 +6,7 @@ import copy
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,10 +17,14 @@ from analytic.models.base import read_inputs, read_rows
 from analytic.models.inputs import Inputs
 from analytic.models.means import mean_at
 from analytic.precision.wide import rounded
+from pp_bayeslin.extraction import is_model
 from pp_bayeslin.targets.density import LatentDensity
 from pp_bayeslin.targets.latent import Latent, latent_of
 from pp_bayeslin.targets.marginal import MarginalDensity
 from pp_bayeslin.targets.scales import Scales
+
+if TYPE_CHECKING:
+    from pp_bayeslin.targets.pymc_density import PyMCDensity
 
 
 @dataclass
@@ -38,7 +42,8 @@ class Target:
     Parameters
     ----------
     model, X, y
-        As for ``model.fit(X, y)``.
+        As for ``model.fit(X, y)``. Or a `pm.Model` alone, which holds its own data; a `bambi.Model` stands for the
+        PyMC model that it builds.
     name
         What results call it.
     form
@@ -58,20 +63,30 @@ class Target:
     {'w': array([1., 2.]), 'noise_sd': array(1.)}
     """
 
-    model: LinearModel | GaussianProcess
-    X: Any
-    y: Any
+    model: LinearModel | GaussianProcess | Any
+    X: Any = None
+    y: Any = None
     name: str = "custom"
     form: str | None = None
     difficulty: str = ""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.model, LinearModel | GaussianProcess):
-            raise InputError(f"model must be a LinearModel or a GaussianProcess, not a {type(self.model).__name__}")
-        if self.y is None or hasattr(self.X, "__dask_graph__"):
-            raise InputError("a target needs X and y in memory, not chunks or Dask collections")
         if not (isinstance(self.name, str) and self.name):
             raise InputError(f"name must be some text, but it is {self.name!r}")
+        if is_model(self.model):
+            from pp_bayeslin.extraction import pymc_model
+
+            if any(given is not None for given in (self.X, self.y, self.form)):
+                raise InputError("a PyMC or Bambi model holds its own data and form; leave out X, y and form")
+            object.__setattr__(self, "model", pymc_model(self.model))
+            return
+        if not isinstance(self.model, LinearModel | GaussianProcess):
+            raise InputError(
+                "model must be a LinearModel or a GaussianProcess, or a PyMC or Bambi model, "
+                f"not a {type(self.model).__name__}"
+            )
+        if self.X is None or self.y is None or hasattr(self.X, "__dask_graph__"):
+            raise InputError("a target needs X and y in memory, not chunks or Dask collections")
         object.__setattr__(self, "X", copy.deepcopy(self.X))
         object.__setattr__(self, "y", frozen(read_rows(self.model, self.X, self.y)[1].copy()))
         if self.form not in ("centred", "non_centred"):  # the usual two are known without importing PyMC
@@ -114,16 +129,22 @@ class Target:
         """The same model as a `pm.Model`. Its calls are not counted."""
         from pp_bayeslin.twins import to_pymc
 
-        return to_pymc(self.model, self.X, self.y, form=self.form)
+        return self.model if is_model(self.model) else to_pymc(self.model, self.X, self.y, form=self.form)
 
     @cached_property
     def exact(self) -> Any:
         """The exact posterior."""
+        if is_model(self.model):
+            from pp_bayeslin.extraction import exact_from_pymc
+
+            return exact_from_pymc(self.model)
         return self.model.fit(self.X, self.y)
 
     @cached_property
     def variables(self) -> dict[str, tuple[int, ...]]:
         """The name and shape of each variable that is sampled and judged."""
+        if is_model(self.model):
+            return self._own.variables
         scales: dict[str, tuple[int, ...]] = dict.fromkeys(self.model.unknowns, ())
         if self.form == "marginalised":
             return scales
@@ -136,11 +157,21 @@ class Target:
         return read_inputs(self.model, self.X)
 
     @cached_property
+    def _own(self) -> PyMCDensity:
+        from pp_bayeslin.targets.pymc_density import PyMCDensity
+
+        return PyMCDensity(self.model)
+
+    @cached_property
     def _latent(self) -> Latent:
+        if is_model(self.model):
+            raise InputError("a PyMC model cannot be written as a Stan program; use another sampler")
         return latent_of(self.model, self.X, self._inputs, self.y, str(self.form))
 
     @cached_property
-    def _density(self) -> LatentDensity | MarginalDensity:
+    def _density(self) -> LatentDensity | MarginalDensity | PyMCDensity:
+        if is_model(self.model):
+            return self._own
         scales = Scales(self.model.unknowns)
         if self.form == "marginalised":
             return MarginalDensity(self.model, self._inputs, self.y, scales)
@@ -149,6 +180,8 @@ class Target:
     @cached_property
     def _fingerprint(self) -> str:
         """Changes with the model, the data or the form. Numbers are hashed, since a repr rounds them."""
+        if is_model(self.model):
+            return self._own.fingerprint
         model, noise = self.model, self.model.noise
         parts: list[Any] = [self.y, noise.sd, noise.cov]
         if isinstance(model, LinearModel):

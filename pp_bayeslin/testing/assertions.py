@@ -7,7 +7,7 @@ from analytic.distributions.protocol import Exact
 from pp_bayeslin.validation import Result, validate, validate_sampler
 
 
-def assert_matches(draws: Any, exact: Exact | Sequence[Exact], alpha: float = 1e-4, **options: Any) -> Result:
+def assert_matches(draws: Any, exact: Exact | Sequence[Exact] | object, alpha: float = 1e-4, **options: Any) -> Result:
     """Raise AssertionError, with the cause and the table, unless the draws pass.
 
     An inconclusive run raises too, saying how many draws it needs: a test that could not have failed shows nothing.
@@ -33,7 +33,7 @@ def assert_matches(draws: Any, exact: Exact | Sequence[Exact], alpha: float = 1e
 
 
 def assert_sampler(
-    sample: Callable[[int, int], Any], exact: Exact | Sequence[Exact], alpha: float = 1e-4, **options: Any
+    sample: Callable[[int, int], Any], exact: Exact | Sequence[Exact] | object, alpha: float = 1e-4, **options: Any
 ) -> Result:
     """Raise AssertionError unless the sampler passes, however long it has to be run for that within its budget.
 

@@ -11,7 +11,8 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from pp_bayeslin.files.wording import printable
-from pp_bayeslin.validation.table import SHORT, Row
+from pp_bayeslin.validation.parts import SHORT
+from pp_bayeslin.validation.table import Row
 
 if TYPE_CHECKING:
     from rich.console import RenderResult
@@ -107,15 +108,14 @@ def _rows(result: Result) -> tuple[list[list[str]], str]:
 
 def first_rows(result: Result) -> list[Row]:
     """The short variables whole, in their own order; then a few entries of each long one, worst first."""
-    table, sizes = result.notable_rows, Counter(owner for part in result.parts for owner in part.owners)
-    long = {name for name, size in sizes.items() if size > SHORT}
+    table, long = result.notable_rows, {name: vector for part in result.parts for name, vector in part.long.items()}
     worst = sorted(range(len(table)), key=lambda i: -table[i].error)
-    whole = sorted([i for i in worst if table[i].variable not in long][:_MOST_ROWS])
-    each, entries = max(SHORT // max(len(long), 1), 3), list[int]()
+    whole = sorted([i for i in worst if table[i].name not in long][:_MOST_ROWS])
+    each, entries = max(SHORT // max(len(set(long.values())), 1), 3), list[int]()
     counts: Counter[str] = Counter()
     for i in worst:
-        counts[name := table[i].variable] += 1
-        if name in long and counts[name] <= each:
+        if (vector := long.get(table[i].name)) is not None and counts[vector] < each:
+            counts[vector] += 1
             entries.append(i)
     return [table[i] for i in (*whole, *entries[: 2 * SHORT])]
 

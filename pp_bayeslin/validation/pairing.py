@@ -14,6 +14,7 @@ from pp_bayeslin.draws import Draws, read_draws
 from pp_bayeslin.draws.export import spans
 from pp_bayeslin.draws.naming import entry_names, quantity
 from pp_bayeslin.draws.run import listing
+from pp_bayeslin.extraction import is_model
 from pp_bayeslin.validation.parts import Part
 from pp_bayeslin.validation.standardised import BlockOnly, Predicting, Standardised, Values, digits_left
 from pp_bayeslin.validation.statistics import weights as weighting
@@ -28,12 +29,17 @@ def is_exact(answer: object) -> TypeGuard[Exact]:
 def as_answers(exact: object) -> list[Answer]:
     """The answers as a list, with a PyMC or Bambi model replaced by its own."""
     answers: list[Any] = list(exact) if isinstance(exact, list | tuple) else [exact]
-    if not answers or not all(is_exact(answer) or hasattr(answer, "not_judged") for answer in answers):
+    if not answers or not all(is_exact(each) or is_model(each) or hasattr(each, "not_judged") for each in answers):
         raise InputError(
             "exact must be a posterior, a predictive or a Normal, a list of them, or a PyMC or Bambi model, but it is "
             f"{_describe(exact)}. The call is validate(draws, exact), with exact = model.fit(X, y)."
         )
-    return answers
+    if not any(map(is_model, answers)):
+        return answers
+    from pp_bayeslin.extraction import answer_for
+
+    # An answer is never kept for a later call, since pm.set_data changes a model in place.
+    return [answer_for(answer) if is_model(answer) else answer for answer in answers]
 
 
 def read_for(source: Any, answers: Sequence[Answer], **options: Any) -> Draws:

@@ -1,5 +1,6 @@
 """One exact distribution with the draws of its variables."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
@@ -14,6 +15,8 @@ from pp_bayeslin.validation.statistics import weights as weighting
 
 #: A draw with less than this share of the mean weight may lie anywhere: a proposal is allowed to be wide.
 NEGLIGIBLE = 0.01
+#: A vector of at most this many entries is always shown whole.
+SHORT = 12
 
 
 class Focus(NamedTuple):
@@ -59,6 +62,14 @@ class Part:
     def owners(self) -> list[str]:
         """The variable that each coordinate belongs to."""
         return [name for name, shape in self.distribution.variables.items() for _ in range(prod(shape))]
+
+    @cached_property
+    def long(self) -> dict[str, str]:
+        """For each entry of a long vector, by its exact name, that vector. Group terms in w count as vectors."""
+        named = zip(self.distribution.names, self.owners, strict=True)
+        vectors = {name: name.split("[")[0] if "[" in name else owner for name, owner in named}
+        sizes = Counter(vectors.values())
+        return {name: vector for name, vector in vectors.items() if sizes[vector] > SHORT}
 
     @cached_property
     def names(self) -> list[str]:

@@ -13,6 +13,7 @@ from analytic.distributions.protocol import Exact
 from analytic.errors import InputError
 from pp_bayeslin.draws.choosing import Var
 from pp_bayeslin.draws.run import MAX_NUMBERS
+from pp_bayeslin.extraction import is_model
 from pp_bayeslin.validation.pairing import as_answers
 from pp_bayeslin.validation.result import Result, Spent
 from pp_bayeslin.validation.verdict import UNSETTLED, checked_sizes, validate
@@ -70,11 +71,12 @@ def validate_sampler(
     """
     if not callable(sample):
         raise InputError(f"sample must be a function of (draws, seed), but it is of type {type(sample).__name__}.")
-    alpha, answers, rng = level(alpha), as_answers(exact), generator(seed)
+    alpha, rng = level(alpha), generator(seed)
     checked_sizes(tolerance, bias)
     left = whole_number(max_draws, "max_draws", 1, 10**9)
     draws = min(whole_number(draws, "draws", 1, 10**9), left)
     seconds = math.inf if max_seconds is None else float(positive(max_seconds, "max_seconds"))
+    answers = as_answers(exact)
     # Every run is fresh, and the most that the budget can hold share alpha equally.
     most = 1 + int(math.log(2 * left / draws + 1, _LEAST_GROWTH))
     lengths: list[int] = []
@@ -102,6 +104,7 @@ def validate_sampler(
         notes = ("The sampler gave no more draws when it was asked for more; it must use its argument draws.", *notes)
     elif not settled:
         notes = ("The budget ended before a verdict; raise max_draws or max_seconds.", *notes)
+    result = replace(result, _model=exact if is_model(exact) else None)
     return replace(result, alpha=alpha, p_value=min(result.p_value * most, 1.0), notes=notes, spent=spent)
 
 

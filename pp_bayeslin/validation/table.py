@@ -1,7 +1,6 @@
 """Exact beside sampled, with the usual diagnostics."""
 
 import warnings
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -20,8 +19,6 @@ from pp_bayeslin.validation.statistics.scores import Scores
 from pp_bayeslin.validation.statistics.screening import WIDE, evenly_spaced
 
 _INTERVAL = np.array([0.025, 0.975])
-#: A variable of at most this many entries is always shown whole.
-SHORT = 12
 
 
 class Row(NamedTuple):
@@ -57,8 +54,8 @@ def focused(scores: Scores) -> Part:
     part, z = scores.part, scores.every[0]
     if len(z) <= WIDE:
         return part
-    free, sizes = np.flatnonzero(scores.free), Counter(part.owners)
-    short = np.flatnonzero([sizes[part.owners[i]] <= SHORT for i in free])[:WIDE]
+    free, names = np.flatnonzero(scores.free), part.distribution.names
+    short = np.flatnonzero([names[i] not in part.long for i in free])[:WIDE]
     kept = np.union1d(z.notable, short)
     return replace(
         part, focus=Focus(free[kept], np.moveaxis(z.values[kept], 0, 2), np.isin(kept, evenly_spaced(len(z))))

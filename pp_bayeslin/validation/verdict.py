@@ -16,6 +16,7 @@ from pp_bayeslin.draws import Draws
 from pp_bayeslin.draws.choosing import Var
 from pp_bayeslin.draws.run import listing
 from pp_bayeslin.draws.weights import Weights
+from pp_bayeslin.extraction import is_model
 from pp_bayeslin.validation.causes.codes import CAUSES
 from pp_bayeslin.validation.causes.diagnosis import diagnose
 from pp_bayeslin.validation.causes.funnels import empty_neck, sticks_in_neck
@@ -102,10 +103,11 @@ def validate(
     alpha, (tolerance, bias), answers = level(alpha), checked_sizes(tolerance, bias), as_answers(exact)
     estimate = None if log_evidence is None else LogEvidence.read(log_evidence, answers)
     source = read_for(draws, answers, var=var, layout=layout, log_weights=log_weights)
+    result = _judge(source, answers, alpha * (1 if estimate is None else 1 - SHARE), tolerance, bias)
+    result = replace(_within_reach(result, source, answers), _model=exact if is_model(exact) else None)
     if estimate is None:
-        return _within_reach(_judge(source, answers, alpha, tolerance, bias), source, answers)
+        return result
 
-    result = _within_reach(_judge(source, answers, alpha * (1 - SHARE), tolerance, bias), source, answers)
     notes = (*(note for note in result.notes if "log_evidence=" not in note), str(estimate))
     p = min(result.p_value / (1 - SHARE), estimate.p / SHARE, 1.0)
     result = replace(result, alpha=alpha, p_value=p, notes=notes, log_evidence_error=estimate.error)

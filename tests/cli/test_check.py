@@ -132,3 +132,47 @@ def test_a_bias_weights_and_an_evidence_have_their_flags(run, book, draws):
     assert [run(f"{CHECK} --from is.csv {flag}").status for flag in ("", "--weights q", "--log-weights r")] == [1, 0, 0]
     outcome = run(f"{CHECK} --from is.csv --weights q --log-evidence -1000 0.1 --json")
     assert (outcome.status, outcome.json["causes"]) == (1, ["wrong_evidence"])
+
+
+OWN = """
+import pymc as pm
+print("building")
+def build():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu", 0, 1), pm.HalfNormal("sigma", 1), observed=[0.3, 1.2, -0.4, 0.8])
+    return model
+model, data = build(), [1]
+"""
+
+
+@pytest.mark.slow
+def test_the_user_s_own_model_judges_a_saved_run(run):
+    import pp_bayeslin as pb
+    from pp_bayeslin.cli.own_model import load_model
+
+    Path("own.py").write_text(OWN)
+    draws = pb.exact_from_pymc(load_model("own.py:model")).draws((4, 500), seed=0)
+    np.savez("right.npz", **draws)
+    np.savez("wrong.npz", mu=draws["mu"], sd=draws["sigma"] ** 2)
+    outcome = run("check --model own.py:build --from right.npz --json")
+    assert (outcome.status, outcome.json["exact"]["integrated"]) == (0, ["sigma"])
+    assert "--var sigma=" in run("check --model own.py:model --from wrong.npz").err
+    outcome = run("check --model own.py:model --from wrong.npz --var sigma=sd --report out.html")
+    assert (outcome.status, "sd_for_variance" in outcome.out) == (1, True)
+    assert "HalfNormal" in Path("out.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("own.py", "must be FILE.py:NAME"),
+        ("absent.py:model", "cannot import"),
+        ("own.py:modle", "its models are 'model'"),
+        ("own.py:data", "of type list"),
+        ("own.py:model data.csv", "brings its own data"),
+    ],
+)
+def test_a_model_that_cannot_be_had_is_refused(run, arguments, message):
+    Path("own.py").write_text(OWN)
+    outcome = run(f"check --model {arguments} --from w.npy")
+    assert (outcome.status, message in outcome.err) == (2, True)

@@ -11,6 +11,7 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 from pymc.sampling.jax import get_jaxified_graph
 
+from pp_bayeslin.extraction.density import Density
 from pp_bayeslin.samplers.job import Output, Task, hamiltonian
 
 
@@ -57,7 +58,8 @@ def _compiled(twin: Any, chain: Callable[..., Any], tune: int, draws: int) -> tu
     variables = [*twin.free_RVs, *twin.deterministics]
     density = get_jaxified_graph(twin.value_vars, [twin.logp()])
     named = get_jaxified_graph(twin.value_vars, twin.replace_rvs_by_values(variables))
-    flat, split = ravel_pytree([np.zeros(value.type.shape) for value in twin.value_vars])
+    shapes = Density(twin).shapes
+    flat, split = ravel_pytree([np.zeros(shapes[twin.values_to_rvs[value].name]) for value in twin.value_vars])
 
     def run(key: Any, start: Any) -> Any:
         points, steps, diverged = chain(lambda u: density(*split(u))[0], key, start, tune, draws)

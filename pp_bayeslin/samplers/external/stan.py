@@ -27,7 +27,7 @@ def stan(task: Task) -> Output:
             show_progress=False,
         )
         shapes = {name: (task.chains, task.draws, *shape) for name, shape in task.target.variables.items()}
-        values = {name: fit.stan_variable(name).reshape(shape) for name, shape in shapes.items()}
+        values = {name: fit.stan_variable(program.names.get(name, name)).reshape(size) for name, size in shapes.items()}
         table = fit.draws(inc_warmup=True)
         texts = [path.read_text() for path in Path(folder).glob("*.csv")]
     seconds = sum(float(total) for text in texts for total in re.findall(r"(\S+) seconds \(Total\)", text))

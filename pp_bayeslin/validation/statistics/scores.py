@@ -126,8 +126,9 @@ class Scores:
             excused = np.full(len(blur), bias)
             if bias and self.every:
                 excused += self._passed_on(transform, bias * signs[0] * width, width)
+            labels = self._whitened(len(blur)) if labels is None else labels
             series = _series(transform, x, cap if integrated else _FARTHEST)
-            self.every.append(Columns(series, blur, labels or self._whitened(len(blur)), excused, part.weights))
+            self.every.append(Columns(series, blur, labels, excused, part.weights))
         self.marginal, self.white, self.dependence = (columns.visible() for columns in self.every)
         self.tested = np.flatnonzero(free)[self.every[0].blur <= SWAMPED]
         self.stray = self._stray(rounding + engine + noise, resolution + error)
@@ -142,7 +143,8 @@ class Scores:
 
     def _whitened(self, count: int) -> list[str]:
         title, own = self.title, getattr(self.part.distribution, "whitened", ())
-        return list(own[int(self.dependent) :]) or [f"whitened direction {i + 1} of {title}" for i in range(count)]
+        named = [f"{label} (whitened)" if self.part.distribution.names is not own else label for label in own]
+        return named[int(self.dependent) :] or [f"whitened direction {i + 1} of {title}" for i in range(count)]
 
     @cached_property
     def scales(self) -> list[int]:
