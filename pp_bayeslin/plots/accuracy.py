@@ -9,7 +9,7 @@ from scipy import special
 
 from analytic.errors import InputError
 from pp_bayeslin.plots import canvas
-from pp_bayeslin.plots.coordinates import coordinates, count_varying, parts_of
+from pp_bayeslin.plots.coordinates import candidates, count_varying, parts_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -92,7 +92,7 @@ def convergence(result: Result, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    every = [coordinate for coordinate in coordinates(result) if coordinate.typical]
+    every = [coordinate for coordinate in candidates(result) if coordinate.typical]
     chains, length = every[0].draws.shape
     every = [coordinate for coordinate in every if coordinate.draws.shape == (chains, length)]  # not thinned ones
     if length < 2:

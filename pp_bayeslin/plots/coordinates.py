@@ -133,10 +133,16 @@ def exact_draws(exact: Distribution, which: Sequence[int] | Indices) -> Array:
     return sample_columns(exact, int(np.clip(400_000 // len(exact.names), 4000, 40_000)), np.asarray(which, dtype=int))
 
 
-def named(result: Result, names: str | Sequence[str] | None) -> list[Coordinate]:
-    """The `coordinates`, and with them any others of these names."""
+def candidates(result: Result, names: str | Sequence[str] | None = None) -> list[Coordinate]:
+    """The `coordinates`, and with them any others of these names.
+
+    Standardised predictions would crowd out the parameters, so they come only if they are named or at fault.
+    """
     every = coordinates(result)
-    missing = ({names} if isinstance(names, str) else set(names or ())) - {coordinate.name for coordinate in every}
+    if names is None:
+        at_fault = "wrong_predictive" in result.causes
+        return [c for c in every if at_fault or not getattr(c.distribution, "predictive", False)] or every
+    missing = ({names} if isinstance(names, str) else set(names)) - {coordinate.name for coordinate in every}
     for part in parts_of(result) if missing else ():
         which = np.flatnonzero([name in missing for name in part.distribution.names])
         if part.focus is not None and len(which):

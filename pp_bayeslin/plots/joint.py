@@ -13,7 +13,7 @@ from analytic.distributions.normal import Normal
 from analytic.distributions.protocol import Array
 from analytic.errors import InputError
 from pp_bayeslin.plots import canvas
-from pp_bayeslin.plots.coordinates import Coordinate, chosen, named, unseen, window
+from pp_bayeslin.plots.coordinates import Coordinate, candidates, chosen, unseen, window
 
 if TYPE_CHECKING:
     from pp_bayeslin.validation import Result
@@ -43,7 +43,7 @@ def pairs(result: Result, names: Sequence[str] | None = None, *, ax: Any = None)
     ndarray of Axes
         One for each pair.
     """
-    every = named(result, names)
+    every = candidates(result, names)
     if names is None:
         most, funnel = canvas.capacity(ax, 3), _funnel(every) if "funnel_neck" in result.causes else []
         shown = [*funnel, *(pair for pair in worst_pairs(every, most) if {*pair} != {*(funnel or [()])[0]})][:most]

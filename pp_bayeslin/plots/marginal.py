@@ -14,7 +14,7 @@ from analytic.errors import InputError
 from pp_bayeslin.draws.export import spans
 from pp_bayeslin.plots import canvas
 from pp_bayeslin.plots.bands import ecdf_band, effective_size
-from pp_bayeslin.plots.coordinates import Coordinate, chosen, count_varying, named, parts_of, unseen, window
+from pp_bayeslin.plots.coordinates import Coordinate, candidates, chosen, count_varying, parts_of, unseen, window
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,7 +43,7 @@ def marginals(result: Result, names: str | Sequence[str] | None = None, *, ax: A
     ndarray of Axes
         One for each coordinate.
     """
-    shown = chosen(named(result, names), names, canvas.capacity(ax, 6))
+    shown = chosen(candidates(result, names), names, canvas.capacity(ax, 6))
     axes = canvas.panels(ax, len(shown))
     for panel, coordinate, curve in zip(axes, shown, _densities(shown), strict=True):
         low, high = window(coordinate)
@@ -117,7 +117,7 @@ def ecdf_differences(
     -------
     ndarray of Axes
     """
-    every, count = named(result, names), count_varying(result)
+    every, count = candidates(result, names), count_varying(result)
     prob = canvas.probability(1 - result.alpha if prob is None else prob)
     shown = chosen(every, names, canvas.capacity(ax, 6))
     axes = canvas.panels(ax, len(shown))

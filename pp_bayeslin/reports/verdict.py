@@ -11,7 +11,7 @@ from analytic.errors import InputError
 from pp_bayeslin import plots
 from pp_bayeslin.files.output import check_writable, write_atomically
 from pp_bayeslin.plots.accuracy import errors_size
-from pp_bayeslin.plots.coordinates import varying
+from pp_bayeslin.plots.coordinates import candidates, count_varying, varying
 from pp_bayeslin.plots.marginal import FUNCTIONS
 from pp_bayeslin.reports.model import describe_model
 from pp_bayeslin.reports.page import picture, render
@@ -106,10 +106,11 @@ def _facts(result: Result) -> Iterator[tuple[str, str]]:
 
 
 def _sections(result: Result) -> Iterator[_Section]:
-    counts = [len(varying(part.distribution)) for part in result.parts]
-    count, panels = sum(counts), min(sum(counts), _PANELS)
-    if not count:
+    if not count_varying(result):
         return
+    sources = {id(coordinate.distribution) for coordinate in candidates(result)}
+    counts = [len(varying(part.distribution)) for part in result.parts if id(part.distribution) in sources]
+    count, panels = sum(counts), min(sum(counts), _PANELS)
     which = f" These are the {panels} coordinates furthest off, of {count:,}." if count > panels else ""
     resampled = "" if result.pareto_k is None else " Here and below, the draws are resampled by their weights."
     yield _Section(
@@ -128,7 +129,7 @@ def _sections(result: Result) -> Iterator[_Section]:
         "Errors",
         "Each mean and sd against the exact one. The band is a guide, not the verdict: a run that mixes badly inflates "
         "its own standard errors, and a wrong joint does not show here.",
-        picture(lambda axes: plots.errors(result, ax=axes[0]), size=errors_size(count)),
+        picture(lambda axes: plots.errors(result, ax=axes[0]), size=errors_size(count_varying(result))),
     )
     yield _Section(
         "Distribution functions",

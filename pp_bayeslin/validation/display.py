@@ -107,7 +107,10 @@ def _rows(result: Result) -> tuple[list[list[str]], str]:
 
 
 def first_rows(result: Result) -> list[Row]:
-    """The short variables whole, in their own order; then a few entries of each long one, worst first."""
+    """The short variables whole, in their own order; then a few entries of each long one, worst first.
+
+    Standardised predictions come after all the parameters.
+    """
     table, long = result.notable_rows, {name: vector for part in result.parts for name, vector in part.long.items()}
     worst = sorted(range(len(table)), key=lambda i: -table[i].error)
     whole = sorted([i for i in worst if table[i].name not in long][:_MOST_ROWS])
@@ -117,7 +120,8 @@ def first_rows(result: Result) -> list[Row]:
         if (vector := long.get(table[i].name)) is not None and counts[vector] < each:
             counts[vector] += 1
             entries.append(i)
-    return [table[i] for i in (*whole, *entries[: 2 * SHORT])]
+    predicted = {part.title for part in result.parts if getattr(part.distribution, "predictive", False)}
+    return sorted((table[i] for i in (*whole, *entries[: 2 * SHORT])), key=lambda row: row.variable in predicted)
 
 
 def cells(row: Row) -> list[str]:

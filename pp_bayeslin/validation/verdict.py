@@ -104,7 +104,7 @@ def validate(
     estimate = None if log_evidence is None else LogEvidence.read(log_evidence, answers)
     source = read_for(draws, answers, var=var, layout=layout, log_weights=log_weights)
     result = _judge(source, answers, alpha * (1 if estimate is None else 1 - SHARE), tolerance, bias)
-    result = replace(_within_reach(result, source, answers), _model=exact if is_model(exact) else None)
+    result = replace(_within_reach(result, source), _model=exact if is_model(exact) else None)
     if estimate is None:
         return result
 
@@ -128,13 +128,13 @@ def checked_sizes(tolerance: object, bias: object) -> tuple[float, float]:
     return float(tolerance), float(bias)
 
 
-def _within_reach(result: Result, source: Draws, answers: Sequence[Answer]) -> Result:
+def _within_reach(result: Result, source: Draws) -> Result:
     """Draws where the density is high but the exact answer has no mass are its fault, not the sampler's."""
-    for answer in answers if "non_finite" not in result.causes else ():
-        if not hasattr(answer, "uncovered"):
+    for part in result.parts if "non_finite" not in result.causes else ():
+        if not hasattr(answer := part.exact, "uncovered"):
             continue
         values = {name: source.values[name] for name in answer.drawable if name in source.values}
-        beyond = np.asarray(answer.uncovered(values)) & result.parts[0].counted
+        beyond = np.asarray(answer.uncovered(values)) & part.counted
         if beyond.mean() > (0 if result.verdict == "fail" else _STRAGGLERS):
             reason = (
                 f"{CAUSES['incomplete_answer']} {beyond.sum():,} of the {beyond.size:,} draws lie where the model's "

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 
 import pp_bayeslin as pb
@@ -41,6 +42,7 @@ def predicted(draws, sd=ERRORS):
     return {"y": np.random.default_rng(9).normal(draws["theta"], sd)}
 
 
+@pytest.mark.slow
 def test_the_model_stands_for_its_exact_answer(model, tmp_path):
     result = pb.testing.assert_matches(by_quadrature(SIZE, 0), model)
     assert not result.notes
@@ -77,7 +79,8 @@ def test_posterior_predictive_draws_are_judged(exact):
     draws = by_quadrature(SIZE, 0)
     right, narrow = (to_container(draws, posterior_predictive=predicted(draws, k * ERRORS)) for k in (1, 0.9))
     assert [part.title for part in pb.testing.assert_matches(right, exact).parts][1:] == ["y"]
-    assert pb.validate(narrow, exact).causes == ("wrong_predictive",)
+    assert (result := pb.validate(narrow, exact)).causes == ("wrong_predictive",)
+    assert pb.plots.marginals(result, ax=Figure().add_subplot())[0].get_xlabel().startswith("y[")
 
 
 @pytest.mark.parametrize(
