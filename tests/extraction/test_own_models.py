@@ -176,3 +176,14 @@ def test_bambi_is_reported_as_bambi_reports_it():
     draws = {name: x for name, x in found.draws((4, 1000), seed=0).items() if name in found.drawable}
     del draws["1|g_offset"]
     assert pb.validate(draws, found).verdict == "pass"
+
+
+def test_the_joint_density_and_covariance(exact):
+    part = exact.joint(["mu", "tau", "z"])
+    mu, tau, *z = x = part.sample(1, seed=0)[0]
+    likelihood = stats.norm.logpdf(Y, mu + tau * np.array(z)[GROUP] + 0.5 * X, 0.4).sum()
+    prior = stats.norm.logpdf(mu, 0, 5) + stats.halfnorm.logpdf(tau, scale=2) + stats.norm.logpdf(z).sum()
+    assert part.logpdf(x) == pytest.approx(likelihood + prior - exact.log_evidence)
+    total, tau, mean, both = expectation(lambda tau, m, v: [1, tau, m, tau * m])
+    cov = exact.cov[exact.names.index("tau"), exact.names.index("alpha[a]")]
+    assert cov == pytest.approx(both / total - tau * mean / total**2, abs=1e-7)
