@@ -97,17 +97,23 @@ def test_the_prior_of_three_correlations_is_lkjs_on_the_line_too():
 
 
 @pytest.mark.slow
-def test_three_correlations_agree_with_weighted_draws_of_uniform_matrices():
+def test_three_correlations_agree_with_gauss_quadrature():
+    """Given a and b, the third is c = ab + s·√((1 − a²)(1 − b²)), and |R| = (1 − a²)(1 − b²)(1 − s²)."""
     sd = np.array([1.0, 0.6, 0.3])
     exact = model_of(sd, an.LKJ(2), an.Uniform(0.5, 0.500001)).fit(X, Y)
-    r = 2 * scipy.stats.qmc.Sobol(3, seed=0).random(2**13) - 1
-    r = r[(det := 1 - (r**2).sum(1) + 2 * r.prod(1)) > 0]
-    logs = [naive(np.outer(sd, sd) * [[1, a, b], [a, 1, c], [b, c, 1]], 0.5)[0] for a, b, c in r]
-    mass = scipy.special.softmax(logs + np.log(det[det > 0]))
+    nodes, weights = zip(*(scipy.special.roots_jacobi(18, power, power) for power in (1.5, 1.5, 1)), strict=True)
+    a, b, s = (x.ravel() for x in np.meshgrid(*nodes, indexing="ij"))
+    r = np.column_stack([a, b, a * b + s * np.sqrt((1 - a**2) * (1 - b**2))])
+    base = prior_cov(X, X, np.diag(sd**2)) + np.eye(len(X)) / 4
+    units = [np.outer(sd, sd) * (np.add.outer(range(3), range(3)) == k) * (1 - np.eye(3)) for k in (1, 2, 3)]
+    cov = base + np.tensordot(r, [prior_cov(X, X, unit) - prior_cov(X, X, 0 * unit) for unit in units], 1)
+    misfit = (Y - 1).to_numpy()
+    logs = -(np.linalg.slogdet(cov)[1] + np.linalg.solve(cov, misfit[:, None])[..., 0] @ misfit) / 2
+    mass = scipy.special.softmax(logs + np.log(np.einsum("i,j,k", *weights).ravel()))
     found = [exact.hyper[f"g_cor[{pair}]"] for pair in ("1,x", "1,z", "x,z")]
-    np.testing.assert_allclose([one.mean for one in found], mass @ r, atol=3e-3)
-    np.testing.assert_allclose([one.sd for one in found], np.sqrt(mass @ r**2 - (mass @ r) ** 2), atol=3e-3)
-    np.testing.assert_allclose([one.cdf(0.1) for one in found], mass @ (r < 0.1), atol=5e-3)
+    spread = np.sqrt(mass @ r**2 - (mass @ r) ** 2)
+    errors = np.array([[one.mean for one in found] - mass @ r, [one.sd for one in found] - spread]) / spread
+    assert np.abs(errors).max() < 1e-3
 
 
 def test_many_simulated_data_sets_have_the_priors_moments():

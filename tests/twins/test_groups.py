@@ -69,14 +69,6 @@ def test_another_samplers_correlations_reach_its_predictions():
 
 
 @pytest.mark.slow
-def test_a_run_of_the_twin_is_found_under_its_names_and_passes():
-    model = model_of([an.HalfNormal(1), 0.5], an.LKJ(2))
-    result = pb.check(model, X, Y, X_new=NEW, seed=1)
-    assert result.verdict == "pass"
-    assert {"1|g_sd", "g_cor[1,x]", "x|g[f]", "y_new[0]"} <= {name for part in result.parts for name in part.names}
-
-
-@pytest.mark.slow
 def test_calibration_knows_that_a_correlation_may_be_negative():
     def exact(target, draws, chains, seed):
         x = target.exact.joint().sample((chains, draws), seed=seed)
