@@ -20,7 +20,8 @@ def of_values(values: Array) -> float:
     """The largest relative rounding error that the numbers of a (chain, draw, ...) array show, or 0 if none.
 
     Each coordinate is judged alone, since with a fixed number of decimals a small one keeps fewer digits than a large
-    one. A coordinate that never moves is left out: that it is exactly 1 says nothing of how it was stored.
+    one. A coordinate that never moves is left out: that it is exactly 1 says nothing of how it was stored. Nor
+    does one that is 1 but for the last bits, as the diagonal of a computed correlation matrix is.
 
     Examples
     --------
@@ -31,7 +32,8 @@ def of_values(values: Array) -> float:
     rows = np.linspace(0, chains * draws - 1, min(_ROWS, chains * draws)).astype(int)
     x = values[rows // draws, rows % draws].reshape(len(rows), -1)
     finite = np.isfinite(x)
-    moves = np.where(finite, x, np.inf).min(axis=0) < np.where(finite, x, -np.inf).max(axis=0)
+    low, high = np.where(finite, x, np.inf).min(axis=0), np.where(finite, x, -np.inf).max(axis=0)
+    moves = high - low > 32 * np.finfo(float).eps * np.abs(high)
     x = np.where(finite, x, 0.0)[:, moves]
     return max(_binary(x), _decimal(x))
 

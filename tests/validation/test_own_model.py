@@ -98,6 +98,16 @@ def test_other_predictive_draws_are_left_out_with_a_note(exact, group, kept, why
     assert any(why in note for note in result.notes)
 
 
+def test_a_deterministic_that_is_constant_but_for_rounding_is_fixed():
+    with pm.Model() as model:
+        sigma = pm.HalfNormal("sigma")
+        pm.Deterministic("one", pm.math.sin(sigma) ** 2 + pm.math.cos(sigma) ** 2)
+        pm.Normal("y", pm.Normal("mu"), sigma, observed=[0.3, 1.2, -0.4])
+    exact = pb.exact_from_pymc(model)
+    assert np.ptp((draws := exact.draws(SIZE, seed=0))["one"]) > 0
+    assert pb.validate(draws, exact).verdict == "pass"
+
+
 def test_past_ten_numbers_a_run_can_fail_but_not_pass():
     y, rng = np.linspace(-2, 2, 12), np.random.default_rng(0)
     with pm.Model() as many:

@@ -10,7 +10,7 @@ from scipy import special
 
 from analytic import Normal
 from analytic.arrays import Indices, batches
-from analytic.distributions.protocol import Array, Dependent
+from analytic.distributions.protocol import Array, Dependent, Distribution
 from pp_bayeslin.validation.parts import Part
 from pp_bayeslin.validation.statistics.screening import notable
 from pp_bayeslin.validation.statistics.weights import average
@@ -88,7 +88,7 @@ class Scores:
         gaussian, self._probes = isinstance(exact, Normal), exact.sample(_PROBES, seed=0)
         together = list(exact.dependence_scores(self._probes)) if isinstance(exact, Dependent) else []
         self.dependent = dependent = bool(together)
-        self.free = free = exact.sd > 0 if gaussian else np.ptp(self._probes, axis=0) > 0
+        self.free = free = exact.sd > 0 if gaussian else _varies(exact, self._probes)
         width = exact.sd if gaussian else self._probes.std(axis=0) * free
         error = 10.0**-exact.digits
         # A rough integral errs by a share of each sd, and so of each score, however large the means are.
@@ -249,6 +249,13 @@ class Scores:
         return self.along(
             vectors.T[[0, -1]], [f"the {end} direction of {self.title}" for end in ("thinnest", "widest")]
         )
+
+
+def _varies(exact: Distribution, probes: Array) -> np.ndarray:
+    """A fixed coordinate that is computed, such as a correlation's diagonal, still moves in its last bits."""
+    reach = np.ptp(probes, axis=0)
+    doubtful = (reach > 0) & (reach < 1e-12 * np.abs(probes[0]))
+    return (reach > 0) & ~(doubtful & (exact.sd == 0)) if doubtful.any() else reach > 0
 
 
 @lru_cache(maxsize=32)
