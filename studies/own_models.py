@@ -56,15 +56,21 @@ def half(x, sd):
     return np.log(2 / np.pi) / 2 - np.log(sd) - (x / sd) ** 2 / 2
 
 
-def quadrature(log_joint, names=None):
-    """A check by a plain grid over the logs of the positive variables that the function's arguments name."""
+def quadrature(log_joint, names=None, logs=True):
+    """A check by a plain grid over the positive variables that the function's arguments name, or over their logs."""
     names = names or log_joint.__code__.co_varnames[: log_joint.__code__.co_argcount]
 
     def gap(exact):
-        axes = [np.log(exact[x].quantile([1e-4, 1 - 1e-4])) for x in names]
-        axes = [np.linspace(1.3 * a - 0.3 * b, 1.3 * b - 0.3 * a, 50 if len(names) < 3 else 22) for a, b in axes]
-        theta = np.exp(list(itertools.product(*axes)))
-        weights = special.softmax([log_joint(*point) + np.log(point).sum() for point in theta])
+        if logs:
+            axes = [np.log(exact[x].quantile([1e-4, 1 - 1e-4])) for x in names]
+            axes = [
+                np.exp(np.linspace(1.3 * a - 0.3 * b, 1.3 * b - 0.3 * a, 50 if len(names) < 3 else 22)) for a, b in axes
+            ]
+        else:  # midpoints suit a scale that has mass near 0, whose logarithm is too skewed for so few points
+            axes = [np.maximum(exact[x].mean + np.array([-6, 7]) * exact[x].sd, 0) for x in names]
+            axes = [a + (b - a) * (np.arange(14) + 0.5) / 14 for a, b in axes]
+        theta = np.array(list(itertools.product(*axes)))
+        weights = special.softmax([log_joint(*point) + logs * np.log(point).sum() for point in theta])
         mean = weights @ theta
         return published(dict(zip(names, np.c_[mean, np.sqrt(weights @ (theta - mean) ** 2)], strict=True)))(exact)
 
@@ -120,7 +126,8 @@ def radon_slopes(folder):
     return quadrature(
         lambda tau_a, tau_b, sigma: (
             evidence(np.r_[10, 10, [tau_a] * size, [tau_b] * size], sigma) - (tau_a**2 + tau_b**2 + sigma**2) / 2
-        )
+        ),
+        logs=False,
     )
 
 

@@ -99,6 +99,7 @@ def test_mirrored_modes_are_both_found():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The integral over the unknowns may have only")
 @pytest.mark.parametrize("spacing", [1.0, 3.7])
 def test_aliased_frequencies_are_all_found_or_refused(spacing):
     t, omega = spacing * np.arange(30), np.linspace(0, 20, 400_001)
@@ -110,7 +111,8 @@ def test_aliased_frequencies_are_all_found_or_refused(spacing):
     except an.InputError as refusal:
         message = str(refusal)
     else:
-        message = "modes" * bool(abs(found["omega"].mean - weights @ omega) < 1e-4)
+        assert found["omega"].mean == pytest.approx(weights @ omega, rel=max(10**-found.digits, 1e-6))
+        return
     assert "modes" in message or "cannot be computed" in message
 
 
