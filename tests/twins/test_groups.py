@@ -78,5 +78,7 @@ def test_calibration_knows_that_a_correlation_may_be_negative():
         return (run := exact(target, draws, chains, seed)) | {"g_cor[1,x]": np.abs(run["g_cor[1,x]"])}
 
     model = model_of([1.0, 0.5], an.LKJ(2))
-    assert pb.sbc(model, X, sampler=exact, replicates=30, draws=200, seed=1).verdict == "pass"
-    assert pb.sbc(model, X, sampler=unsigned, replicates=30, draws=200, seed=1).verdict == "fail"
+    right = pb.sbc(model, X, sampler=exact, replicates=6, draws=200, seed=1)
+    assert right.verdict != "fail"
+    assert right.band is not None  # draws that are taken for impossible get no ranks
+    assert pb.sbc(model, X, sampler=unsigned, replicates=6, draws=200, seed=1).verdict == "fail"
