@@ -6,7 +6,9 @@ import scipy
 
 import analytic as an
 import pp_bayeslin as pb
+from pp_bayeslin.calibration.replicate import judge
 from pp_bayeslin.compat.pymc import interpret
+from pp_bayeslin.draws import read_draws
 from pp_bayeslin.twins.building import to_predictor
 from tests.engine.test_groups import NEW, X, Y, model_of, naive, unknown
 from tests.twins.proof import assert_same_moments, implied_moments
@@ -69,16 +71,18 @@ def test_another_samplers_correlations_reach_its_predictions():
 
 
 @pytest.mark.slow
-def test_calibration_knows_that_a_correlation_may_be_negative():
-    def exact(target, draws, chains, seed):
-        x = target.exact.joint().sample((chains, draws), seed=seed)
-        return {"w": x[..., :-1], "g_cor[1,x]": x[..., -1]}
+def test_calibration_ranks_a_negative_correlation_and_fails_draws_that_lose_its_sign():
+    model, name = model_of([1.0, 0.5], an.LKJ(2)), "g_cor[1,x]"
+    truth = model.simulate(X, seed=1)
+    target = pb.Target(model, X, truth.y, form="non_centred")
+    x = target.exact.joint().sample((2, 400), seed=1)
+    assert x[..., -1].min() < 0
 
-    def unsigned(target, draws, chains, seed):
-        return (run := exact(target, draws, chains, seed)) | {"g_cor[1,x]": np.abs(run["g_cor[1,x]"])}
+    def judged(correlations):
+        run = read_draws({"w": x[..., :-1], name: correlations}, target.variables, layout="chain,draw")
+        return judge(target, truth, run, 0.01, np.random.default_rng(0))
 
-    model = model_of([1.0, 0.5], an.LKJ(2))
-    right = pb.sbc(model, X, sampler=exact, replicates=6, draws=200, seed=1)
-    assert right.verdict != "fail"
-    assert right.band is not None  # draws that are taken for impossible get no ranks
-    assert pb.sbc(model, X, sampler=unsigned, replicates=6, draws=200, seed=1).verdict == "fail"
+    right = judged(x[..., -1])
+    assert name in right.names
+    assert right.ranks is not None
+    assert judged(np.abs(x[..., -1])).p_value < 0.01 < right.p_value
