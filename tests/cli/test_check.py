@@ -146,10 +146,11 @@ model, data = build(), [1]
 
 
 @pytest.mark.slow
-def test_the_user_s_own_model_judges_a_saved_run(run):
+def test_the_user_s_own_model_judges_a_saved_run(run, tmp_path, monkeypatch):
     import pp_bayeslin as pb
     from pp_bayeslin.cli.own_model import load_model
 
+    monkeypatch.chdir(tmp_path)
     Path("own.py").write_text(OWN)
     draws = pb.exact_from_pymc(load_model("own.py:model")).draws((4, 500), seed=0)
     np.savez("right.npz", **draws)
@@ -172,7 +173,8 @@ def test_the_user_s_own_model_judges_a_saved_run(run):
         ("own.py:model data.csv", "brings its own data"),
     ],
 )
-def test_a_model_that_cannot_be_had_is_refused(run, arguments, message):
+def test_a_model_that_cannot_be_had_is_refused(run, arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     Path("own.py").write_text(OWN)
     outcome = run(f"check --model {arguments} --from w.npy")
     assert (outcome.status, message in outcome.err) == (2, True)
