@@ -31,6 +31,9 @@ validation:
 nav:
   - index.md
   - Guides:
+      - own-model-verdict.md
+      - own-model.md
+      - multilevel.md
       - derivations.md
       - teaching.md
       - benchmarking.md

@@ -89,7 +89,7 @@ def order_of_names(found: Labels | None, wanted: Labels | None, name: str, other
         return slice(None)
     ours, theirs = list(map(str, found)), list(map(str, wanted))
     if set(ours) != set(theirs):
-        if are_positions(found) or theirs == [f"w[{i}]" for i in range(len(theirs))]:
+        if are_positions(found) or are_positions(wanted) or theirs == [f"w[{i}]" for i in range(len(theirs))]:
             return slice(None)
         if moved := [a for a, b in zip(ours, theirs, strict=True) if a != b and a in theirs]:
             raise InputError(

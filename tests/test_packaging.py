@@ -32,7 +32,7 @@ import importlib.util, numpy as np, pp_bayeslin as pb
 from pp_bayeslin.targets import TARGETS
 
 assert not any(map(importlib.util.find_spec, ["pandas", "arviz", "pymc", "rich", "xarray", "matplotlib"]))
-for name in set(TARGETS) - {"longley"}:  # whose X is a data frame
+for name in TARGETS:
     target = pb.get_target(name)
     assert np.isfinite(target.logp_and_grad(target.starts(2, seed=0))[1]).all(), name
 exact = pb.get_target("unknown_noise").exact

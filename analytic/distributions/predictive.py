@@ -5,6 +5,7 @@ import numpy as np
 from analytic.arrays import Array, frozen
 from analytic.distributions.normal import Computed, Moments
 from analytic.distributions.spread import Spread, SumSpread
+from analytic.labels import Labels
 
 
 class Predictive(Computed):
@@ -24,9 +25,12 @@ class Predictive(Computed):
     latent: "Predictive"
     noise_var: Array | None
 
-    def __init__(self, f: Moments, noise_sd: Array | float | None, *, noisy: bool = False) -> None:
+    def __init__(
+        self, f: Moments, noise_sd: Array | float | None, *, noisy: bool = False, rows: Labels | None = None
+    ) -> None:
         sd = np.broadcast_to(0.0 if noise_sd is None else noise_sd, f.mean.shape)
         moments = f._replace(spread=SumSpread(f.spread, Spread(sd))) if noisy else f
         super().__init__(moments, None, {"y_new" if noisy else "f_new": f.mean.shape})
         self._set(noisy=noisy, noise_var=None if noise_sd is None else frozen(sd**2))
-        self._set(latent=Predictive(f, noise_sd) if noisy else self)
+        self._set(latent=Predictive(f, noise_sd, rows=rows) if noisy else self)
+        self._labels = rows

@@ -15,7 +15,8 @@ def integrate(latent: LatentGaussian) -> Numerical:
         raise InputError(f"from 1 to {MOST_UNKNOWNS} unknowns can be integrated out, not {len(latent.unknowns)}")
     survey = Survey(latent)
     integral = Trapezoid(survey) if len(latent.unknowns) <= 3 else Sobol(survey)
-    require_digits(
-        integral.digits, "The integral over the unknowns", "Fix one, or give it a narrower prior.", integral.promised
-    )
+    advice = "Fix one, or give it a narrower prior."
+    if integral.rounding > integral.error:
+        advice = "Rounding is the cause: centre and scale X and y, or keep the noise from 0 by a prior such as Gamma."
+    require_digits(integral.digits, "The integral over the unknowns", advice, integral.promised)
     return integral

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -78,6 +78,7 @@ class Sobol(Numerical):
     def __init__(self, survey: Survey) -> None:
         super().__init__(survey)
         self._proposal, size = self._fitted_proposal(), len(self.unknowns)
+        self._several = sum(survey.weight(mode) > -5 for mode in survey.modes) > 1
         self._curves: dict[tuple[int, str, int], _Curve] = {}
         sequences = [self._sequence(seed) for seed in range(_SCRAMBLES)]
         self._theta, self._log_weights = np.empty((_SCRAMBLES, 0, size)), np.empty((_SCRAMBLES, 0))
@@ -87,10 +88,10 @@ class Sobol(Numerical):
             self._theta = np.concatenate([self._theta, self.latent.theta_at(np.array(t))], axis=1)
             self._log_weights = np.concatenate([self._log_weights, log_weights], axis=1)
             self.error, total = self._error(), self._log_weights.size
-            # The error is itself an estimate, so a margin is taken where that costs little.
-            if self.error < self.tolerance * (
-                0.7 if total * self.latent.operations < 10 * CHEAP else 1
-            ) or 2 * total > min(survey.most_nodes, _MOST_NODES):
+            # The error is itself an estimate, and that of θ alone: the vector may differ more between modes than θ
+            # does. So a margin is taken where that costs little.
+            margin = 1 if total * self.latent.operations > 20 * CHEAP else 0.5 if self._several else 0.7
+            if self.error < self.tolerance * margin or 2 * total > min(survey.most_nodes, _MOST_NODES):
                 break
         self.log_normaliser = float(scipy.special.logsumexp(self._log_weights) - np.log(total))
         self.rounding = self.rounding_on(self._rule(count=2**8))
@@ -108,18 +109,26 @@ class Sobol(Numerical):
     def _fitted_proposal(self) -> _Proposal:
         """A map fitted to each mode that holds mass, and wide ones over those and over the faint modes."""
         survey = self.survey
-        modes = [m for m in survey.modes if m.log_mass + survey.growth(m.at) > survey.best.log_mass - 14]
-        if len(modes) > _MOST_MODES:
+        shapes = [mode for mode in survey.peaks if survey.weight(mode) > -6]
+        faint = [mode for mode in survey.peaks if -14 < survey.weight(mode) <= -6]
+        if len(shapes) + len(faint) > _MOST_MODES:
             raise InputError(
-                f"the posterior has {len(modes)} modes or more, but at most {_MOST_MODES} can be integrated"
+                f"the posterior has more than {_MOST_MODES} modes, which is the most that can be integrated with four "
+                "unknowns or more. Fix one of them, or give it a prior that agrees with the data."
             )
-        shapes = [mode for mode in modes if mode.log_mass > survey.best.log_mass - 6]
-        faint, maps = modes[len(shapes) :], [Transport.around(mode, 1.2) for mode in shapes]
-        shares = scipy.special.softmax([mode.log_mass for mode in shapes])
+        faint += [mode for mode in survey.bulges if survey.weight(mode) > -14][:8]
+        # A faint mode far out may hold much of a variance, and then needs as many points as one that holds the mass.
+        maps, emphasis = (
+            [Transport.around(mode, 1.2) for mode in shapes],
+            survey.growth(np.array([m.at for m in shapes])),
+        )
+        shares = scipy.special.softmax([survey.weight(mode) / 2 for mode in shapes])
 
         def proposal(wide_parts: int) -> _Proposal:
             wide = [Transport.around(mode, 1.3) for mode in (*shapes, *faint)]
-            parts = [max(wide_parts // len(shapes), 1)] * len(shapes) + [1] * len(faint)
+            parts = [max(wide_parts // len(shapes), 1)] * len(shapes) + [
+                max(16 // len(faint), 1) if survey.weight(m) > -5 else 1 for m in faint
+            ]
             own = 1 + np.diff(np.round(np.cumsum([0, *shares]) * (_PARTS - sum(parts) - len(shapes)))).astype(int)
             return _Proposal([*maps, *wide], [*own, *parts])
 
@@ -128,7 +137,11 @@ class Sobol(Numerical):
             t, terms = proposal(8).points(self._sequence(100 + attempt).random(count * 2 ** int(np.log2(len(shapes)))))
             log_weights = self.latent.log_density(t) - np.logaddexp.reduce(terms)
             own = scipy.special.log_softmax(np.logaddexp(terms[: len(maps)], terms[len(maps) : 2 * len(maps)]), axis=0)
-            shares, even = scipy.special.softmax(scipy.special.logsumexp(log_weights + own, axis=1)), 1.0
+            shares, even = (
+                scipy.special.softmax((scipy.special.logsumexp(log_weights + own, axis=1) + emphasis) / 2),
+                1.0,
+            )
+            log_weights += self._log_importance(t, log_weights)
             for i in np.flatnonzero(shares > 1e-4):
                 weights, power = _tempered(log_weights + own[i], 20 * len(self.unknowns))
                 maps[i], shape = Transport.fit(t[weights > 1e-12], weights[weights > 1e-12])
@@ -137,6 +150,16 @@ class Sobol(Numerical):
                 break
             count = min(count * (4 if even == 1 else 1), largest)
         return proposal(2)
+
+    def _log_importance(self, t: Array, log_weights: Array) -> Array:
+        """A skewed unknown's sd is decided far out, so the maps put more points there than the mass asks for."""
+        rule, squares = Rule(self.latent.theta_at(t), scipy.special.softmax(log_weights)), [np.zeros(len(t))]
+        for axis, (unknown, order) in enumerate(zip(self.unknowns, self.survey.orders, strict=True)):
+            for power in [p for p in (1.0, *unknown.aliases.values()) if 2 * p <= order]:
+                with np.errstate(all="ignore"):
+                    mean, sd = rule.moments(axis, power)
+                    squares.append(np.nan_to_num(((rule.theta[:, axis] ** power - mean) / sd) ** 2, posinf=0))
+        return np.log(np.hypot(1, np.minimum(np.max(squares, axis=0), 1e4) / 4))
 
     def _rule(self, scrambles: slice = slice(None), count: int | None = None) -> Rule:
         log_weights = self._log_weights[scrambles, :count]
@@ -157,6 +180,10 @@ class Sobol(Numerical):
         count = self._log_weights.shape[1]
         counts = {*(n for n in (2**10, 2**12, 2**14, 2**16) if n < count), count // 2, count}
         return [partial(self._rule, slice(None), n) for n in sorted(counts)]
+
+    def _candidates(self, operations: float) -> Iterator[Rule]:
+        """A small rule has few points in a faint mode, and two such rules may agree by chance."""
+        return (rule() for rule in self.rules()[-2:]) if self._several else super()._candidates(operations)
 
     def _curve(self, i: int, sign: str = "", j: int = 0) -> _Curve:
         """Of one unknown on the line; or of the sum or the difference of two unknowns' normal scores."""

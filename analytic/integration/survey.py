@@ -49,11 +49,15 @@ class Survey:
             mode._replace(height=mode.height - self.growth(mode.at[None])[0])
             for mode in search.modes(self.growth, modes)
         ]
-        self.modes = [
-            mode
-            for mode in (*modes, *(bulge for bulge in bulges if bulge.log_mass < self.best.log_mass - 5))
-            if not mode.cut and mode.log_mass + self.growth(mode.at[None])[0] > self.best.log_mass - _FAINT
-        ]
+        self.peaks, self.bulges = (
+            [mode for mode in found if not mode.cut and self.weight(mode) > -_FAINT]
+            for found in (modes, [bulge for bulge in bulges if bulge.log_mass < self.best.log_mass - 5])
+        )
+        self.modes = [*self.peaks, *self.bulges]
+
+    def weight(self, mode: Mode) -> float:
+        """The log of a mode's part in the mass or in some moment, whichever is larger, beside the best mode's."""
+        return mode.log_mass + float(self.growth(mode.at)) - self.best.log_mass
 
     def growth(self, t: Array) -> Array:
         """The log of how much more each point counts towards some moment than towards the mass."""

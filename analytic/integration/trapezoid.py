@@ -40,11 +40,7 @@ class Trapezoid(Numerical):
         (self.tolerance, step), self._sheared = _PLANS[size], best.is_ridge
         upper = np.linalg.qr(best.root[self._order].T, mode="r") if self._sheared else np.eye(size)
         self._shear = (upper / upper.diagonal()[:, None]).T
-        modes = [
-            mode
-            for mode in survey.modes
-            if mode.log_mass + survey.growth(mode.at) > best.log_mass + math.log(self.tolerance) - 10
-        ]
+        modes = [mode for mode in survey.modes if survey.weight(mode) > math.log(self.tolerance) - 10]
         centres = np.array([self._on_grid(mode.at[self._order]) for mode in modes])
         widths = np.array(
             [1 / np.linalg.norm(np.linalg.solve(m.root[self._order], self._shear), axis=0) for m in modes]

@@ -45,6 +45,8 @@ class LinearAssumptions(Model):
         features: FeatureMap | Callable[[Table], ArrayLike] | None = None,
         groups: Group | Iterable[Group] = (),
     ) -> None:
+        if getattr(prior, "hyper", None):
+            raise InputError("prior is a posterior with unknown scales, which is not Gaussian; use its update(X, y)")
         if not isinstance(prior, Normal | Flat | Conjugate):
             raise InputError(f"prior must be a prior on the weights, such as Normal(0, sd=1) or Flat(), not {prior!r}")
         if isinstance(prior, Conjugate):

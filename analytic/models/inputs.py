@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from analytic.arrays import Array, Indices, Table, numeric, require_finite, require_memory
 from analytic.errors import AccuracyWarning, InputError
-from analytic.labels import Labels, labels_of, require_same_rows
+from analytic.labels import Labels, labels_of, require_rows_kept, require_same_rows
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Inputs:
             result = _on_doubles(function, self.values)
         else:
             result = function(self.values.astype(float) if isinstance(self.values, np.ndarray) else self.values)
-        require_same_rows(labels_of(result), labels_of(self.values), f"the output of {name}", self.name)
+        require_rows_kept(labels_of(result), labels_of(self.values), name, self.name)
         return result
 
     def _with(self, values: Table, skipped: int = 0) -> Inputs:
@@ -169,6 +169,21 @@ def _on_doubles(function: Callable[[Table], ArrayLike], frame: Table) -> ArrayLi
         with suppress(IndexError, KeyError, TypeError):
             result = function(wider := frame.astype({column: float}))
             frame = wider
+    # A column that stayed whole may be raised to a power too. In a shorter type, that would wrap round sooner.
+    for column in [column for column in short if frame[column].dtype.kind in "iu"]:
+        if frame[column].abs().max() < 2**31:
+            wide, narrow = (function(frame.astype({column: kind})) for kind in (np.int64, np.int32))
+            if (
+                not is_sparse(wide)
+                and not np.array_equal(wide, narrow)
+                and np.abs(np.asarray(wide, float)).max() > 2**55
+            ):
+                raise InputError(
+                    f"column {column!r} is used both as whole numbers and in products, which then wrap round. "
+                    f"Write X[{column!r}].astype(float) in the products."
+                )
+            frame = frame.astype({column: np.int64})
+            result = wide
     return result
 
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy
@@ -26,15 +27,15 @@ class WithUnknowns(OwnJoint):
     _integral: Integral
     _conditional: Conditional
 
-    @property
-    def _directions(self) -> int:
-        """How many directions of the vector can be whitened."""
-        return self._conditional.frame.trusted
+    if TYPE_CHECKING:  # the distribution that this is mixed with supplies them
 
-    @property
-    def _rule(self) -> Rule:
-        """Nodes that suffice for the vector's moments."""
-        return self._integral.finest
+        @property
+        def _directions(self) -> int:
+            """How many directions of the vector can be whitened."""
+
+        @property
+        def _rule(self) -> Rule:
+            """Nodes that suffice for the vector's moments."""
 
     @property
     def integration_error(self) -> float:

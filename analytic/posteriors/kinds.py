@@ -19,6 +19,7 @@ from analytic.distributions.student import StudentT
 from analytic.errors import InputError
 from analytic.integration.choice import integrate
 from analytic.integration.closed_form import ClosedForm
+from analytic.integration.rules import Rule
 from analytic.latent import Conjugacy
 from analytic.models.assumptions import LinearAssumptions
 from analytic.models.inputs import Inputs
@@ -125,9 +126,8 @@ class Fitted(Generic[M]):
         """f* or y* at one θ."""
         noise = self.model.noise.at_new_rows(noise_sd, inputs) if noisy else self.model.noise
         noise = noise.given(self._latent.values(theta)) if noise.prior else noise
-        return Predictive(
-            self._counted(self._latent.predict(theta, inputs)), noise.sd if noisy else noise.constant_sd, noisy=noisy
-        )
+        sd = noise.sd if noisy else noise.constant_sd
+        return Predictive(self._counted(self._latent.predict(theta, inputs)), sd, noisy=noisy, rows=inputs.index)
 
     def _counted(self, moments: Moments) -> Moments:
         return moments
@@ -188,6 +188,14 @@ class StudentPosterior(WithUnknowns, StudentT, Fitted[M]):
         gaussian = Computed(self._counted(latent.moments(theta)), latent.names, latent.variables, self._contrast)
         super().__init__(gaussian, 2 * integral.shape)
         self._conditional = Rescaled(gaussian, float(theta[0]))
+
+    @property
+    def _directions(self) -> int:
+        return self._conditional.frame.trusted
+
+    @property
+    def _rule(self) -> Rule:
+        return self._integral.finest
 
     def _counted(self, moments: Moments) -> Moments:
         return moments._replace(digits=min(moments.digits, self._integral.digits))

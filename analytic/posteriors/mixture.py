@@ -97,7 +97,7 @@ class Mixture(OwnJoint):
         batch_mean = relative(np.abs(self._conditional.base + self._usual[0] - typical.mean), size)
         batch_sd = relative(np.abs(self._usual[1] - typical.sd), typical.sd)
         digits = min(count_digits(error, 10 * batch_mean, 10 * batch_sd), integral.digits, typical.digits)
-        if digits < min(integral.promised, integral.digits, typical.digits) - 0.5:
+        if digits < integral.promised <= integral.digits and digits < typical.digits - 0.5:
             message = f"The means and sds of {', '.join(self.variables)} may have only {digits:g} correct digits."
             warnings.warn(message, AccuracyWarning, stacklevel=4)
         return rule, offset, sd, digits
@@ -156,7 +156,7 @@ class Mixture(OwnJoint):
         return self._by_tolerance[tolerance]
 
     def _offsets(self, x: ArrayLike) -> tuple[Array, tuple[int, ...]]:
-        x = points(x, self.names)
+        x = points(x, self._conditional.typical._known_as)
         return (x - self._conditional.base).reshape(-1, x.shape[-1]), x.shape
 
     def cdf(self, x: ArrayLike) -> Array:
@@ -219,7 +219,7 @@ class Mixture(OwnJoint):
         """
         size = len(self._conditional.base)
         if size > (_MOST_JOINT if len(self._numerical.unknowns) <= 3 else _FEW_DIRECTIONS):
-            return self._few[1].whiten(points(x, self.names) @ self._few[0].T)
+            return self._few[1].whiten(points(x, self._conditional.typical._known_as) @ self._few[0].T)
         peak, mass, below = np.array(-np.inf), np.zeros(()), np.zeros(())
         for z, log_mass in self._by_node(x, self._joint_nodes, self._directions):
             higher = np.maximum(peak, log_mass[:, :-1].max(0))
@@ -254,4 +254,6 @@ class Mixture(OwnJoint):
 
     def contrast(self, matrix: ArrayLike) -> Mixture:
         """The distribution of Cx, for a matrix C with a row per linear combination."""
-        return Mixture(self._conditional.contrast(contrast_rows(matrix, self.names)), self._numerical)
+        return Mixture(
+            self._conditional.contrast(contrast_rows(matrix, self._conditional.typical._known_as)), self._numerical
+        )

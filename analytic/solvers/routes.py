@@ -111,7 +111,12 @@ def _dense_solver(priors: Mapping[str, ScalePrior], prior: WeightPrior) -> type[
             "correlated group terms with unknown scales need the rows themselves, at least one, and independent "
             "noise: fit X and y afresh, with no noise_cov"
         )
-    if (size := len(prior.mean)) > _MOST_WIDE:
+    if (size := len(prior.mean)) > _MOST_WIDE and prior.times_noise:
+        raise InputError(
+            f"the design has {size:,} weights, but a conjugate prior takes at most {_MOST_WIDE:,}. If the design is "
+            "sparse, use Normal or Flat, with a prior such as Jeffreys() as noise_sd."
+        )
+    if size > _MOST_WIDE:
         raise InputError(
             f"the design has {size:,} weights, but unless it is sparse, scales can be integrated out for at most "
             f"{_MOST_WIDE:,}. Give {', '.join(priors)} as a number, or, if the rows are few, fit model.as_gp()."

@@ -32,7 +32,7 @@ from analytic.solvers.summary import STREAM_WORDS, Summary
 
 _EPS = float(np.finfo(float).eps)
 _KEPT_ROOT = 2**25  # entries of a predictive's root, beyond which only its means and sds are kept
-ADVICE = "Centre and scale the inputs, drop columns that repeat others, or narrow the prior."
+ADVICE = "Centre and scale X and y, drop columns that repeat others, or narrow the prior."
 
 
 class Solution:

@@ -1,10 +1,10 @@
 """An exact answer in ArviZ's container, for ArviZ's own plots and summaries."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import prod
 from numbers import Integral
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -17,6 +17,16 @@ from pp_bayeslin.draws.run import check_size
 
 #: In a group with a number for each draw and row.
 _MOST_NUMBERS = 50_000_000
+
+
+@runtime_checkable
+class _Labelled(Protocol):
+    """The answer to a PyMC model, which has that model's deterministics, dimensions and coordinates."""
+
+    coords: Mapping[str, Sequence[object]]
+    dims: Mapping[str, Sequence[str]]
+
+    def draws(self, size: tuple[int, ...], *, seed: Seed = None) -> Mapping[str, Array]: ...
 
 
 def spans(distribution: Distribution) -> dict[str, slice]:
@@ -62,6 +72,8 @@ def to_arviz(exact: Exact, draws: int = 1000, chains: int = 4, seed: Seed = None
             raise InputError(f"{name} must be a whole number, at least 1; got {count!r}.")
     joint = exact.joint()
     check_size(int(chains) * int(draws) * len(joint.names), "to_arviz")
+    if isinstance(exact, _Labelled):
+        return to_container(exact.draws((chains, draws), seed=seed), coords=exact.coords, dims=exact.dims)
     sample = joint.sample((chains, draws), seed=(rng := generator(seed)))
     posterior, coords, dims = {}, dict[str, object](), {}
     for name, span in spans(joint).items():

@@ -46,7 +46,7 @@ def pairs(result: Result, names: Sequence[str] | None = None, *, ax: Any = None)
     every = candidates(result, names)
     if names is None:
         most, funnel = canvas.capacity(ax, 3), _funnel(every) if "funnel_neck" in result.causes else []
-        shown = [*funnel, *(pair for pair in worst_pairs(every, most) if {*pair} != {*(funnel or [()])[0]})][:most]
+        shown = [*funnel, *(pair for pair in worst_pairs(every, most) if not funnel or {*pair} != {*funnel[0]})][:most]
     else:
         shown = [(a, b) for a, b in combinations(chosen(every, names, 0), 2) if a.distribution is b.distribution]
     if not shown:

@@ -3,6 +3,8 @@
 import zlib
 from collections.abc import Callable
 from functools import cache
+from importlib.resources import files
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -85,12 +87,18 @@ def polynomial(rng: RandomState) -> Regression:
 @_target()
 def longley(rng: RandomState) -> Regression:
     """Longley's 1967 data in raw units, with a flat prior: sds from 0.03 to 900,000, and a correlation of -0.9997."""
+    model = an.LinearModel(prior=an.Flat(), noise_sd=305)
+    if find_spec("pandas") is None:  # the same numbers, without the columns' names
+        rows = np.genfromtxt(
+            (files("pp_bayeslin.files") / "datasets/longley.csv").read_text().splitlines(), delimiter=","
+        )[1:]
+        return model, np.column_stack([np.ones(len(rows)), rows[:, 1:]]), rows[:, 0]
     from pp_bayeslin.files import load_dataset
 
     table = load_dataset("longley")
     X = table.drop(columns="totemp")
     X.insert(0, "Intercept", 1.0)
-    return an.LinearModel(prior=an.Flat(), noise_sd=305), X, table["totemp"]
+    return model, X, table["totemp"]
 
 
 @_target("non_centred")

@@ -231,7 +231,7 @@ def _non_finite(parts: Sequence[Part]) -> str | None:
 
 def _uneven(weights: Array | None) -> bool:
     """The shape of their tail does not matter where no weight is much above the mean."""
-    return weights is not None and weights.max() > 3
+    return weights is not None and bool(weights.max() > 3)
 
 
 def _doubts(scores: Sequence[Scores], runs: Sequence[Mixing]) -> dict[str, str]:

@@ -88,3 +88,14 @@ def test_it_says_what_it_left_out(monkeypatch):
     with pytest.warns(UserWarning, match="ask for fewer draws"):
         pb.to_arviz(line().fit(X, y), draws=10)
     assert group(pb.to_arviz(line().fit(X, y), draws=5), "log_likelihood") is not None
+
+
+def test_a_pymc_models_answer_keeps_its_coordinates_and_deterministics():
+    import pymc as pm
+
+    with pm.Model(coords={"site": ["north", "south"]}) as model:
+        level = pm.Normal("level", 0, pm.HalfNormal("tau", 1), dims="site")
+        pm.Deterministic("ratio", pm.math.exp(level), dims="site")
+        pm.Normal("y", level, 1, observed=[1.0, 3.0])
+    drawn = group(pb.to_arviz(pb.exact_from_pymc(model), draws=20, seed=1), "posterior").sel(site="south")
+    assert_allclose(drawn["ratio"], np.exp(drawn["level"]))

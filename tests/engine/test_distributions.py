@@ -154,3 +154,10 @@ def test_scale_priors_match_scipy(ours, theirs):
 
 def test_half_student_t_is_a_folded_t():
     assert an.HalfStudentT(4, 2).logpdf(1.5) == pytest.approx(np.log(2) + stats.t(4, scale=2).logpdf(1.5))
+
+
+def test_directions_of_a_process_that_rounding_blurs_are_not_whitened():
+    x = np.linspace(0, 1, 25)
+    exact = an.GaussianProcess(an.SquaredExponential(an.Gamma(8, 16)), noise_sd=0.1).fit(x, np.sin(4 * x))
+    z = exact.joint().whiten(exact.joint().sample(2000, seed=1))
+    assert np.abs(z.var(0) - 1).max() < 0.15

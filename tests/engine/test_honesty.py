@@ -147,3 +147,19 @@ def test_refit_under_another_model():
     for old, new in zip(models, models[1:] + models[:1], strict=True):
         assert old.fit(X, y).refit(new).log_evidence == pytest.approx(new.fit(X, y).log_evidence, rel=1e-9)
     assert not hasattr(an.GaussianProcess(an.Constant(), noise_sd=1).fit(X, y), "refit")
+
+
+@pytest.mark.slow
+def test_a_faint_mode_that_holds_much_of_a_variance_among_four_unknowns():
+    far = 7.2
+    sds = [prior for prior in [an.HalfNormal(2) for _ in range(3)] for _ in range(3)] + [an.LogNormal(-8, 1)]
+    exact = an.LinearModel(an.Normal(0, sd=sds), noise_sd=1).fit(np.eye(10), [2, -1, 3] * 3 + [far])
+    t = np.linspace(-20, 8, 5000)
+    p, kept = (
+        special.softmax(stats.norm(-8).logpdf(t) + stats.norm(0, np.hypot(1, np.exp(t))).logpdf(far)),
+        special.expit(2 * t),
+    )
+    assert exact.digits >= 3
+    assert exact.sd[-1] == pytest.approx(
+        (p @ (kept + (kept * far) ** 2) - (p @ kept * far) ** 2) ** 0.5, rel=10**-exact.digits
+    )

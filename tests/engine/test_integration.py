@@ -80,7 +80,7 @@ def test_any_supports(size, rho, digits):
         )
 
 
-@pytest.mark.parametrize("size", [2, 4])
+@pytest.mark.parametrize("size", [2, pytest.param(4, marks=pytest.mark.slow)])
 def test_mirrored_modes_are_all_found(size):
     """The guesses point to one of them only."""
     near, far = stats.norm(3, 0.05), stats.norm(-3, 0.05)

@@ -189,3 +189,30 @@ def test_a_feature_map_for_one_row_gets_advice_that_works(phi, rows):
         an.LinearModel(wide, noise_sd=1, features=phi).fit(x, x)
     advised = eval(str(refusal.value).partition(" as lambda")[2].join(["lambda", ""]).rstrip("."))
     assert_allclose(an.LinearModel(wide, noise_sd=1, features=advised).design(x), np.vander(x, 3, increasing=True))
+
+
+def test_a_function_that_groups_its_rows_is_refused_with_advice_that_works():
+    def grouped(X):
+        return X.groupby(X.a > 0, group_keys=True).apply(lambda part: part)
+
+    with pytest.raises(an.InputError, match=r"features returned the rows of X in another order.*\.loc\[X\.index\]"):
+        an.LinearModel(wide, noise_sd=1, features=grouped).fit(X, y)
+    advised = an.LinearModel(wide, noise_sd=1, features=lambda X: grouped(X).droplevel(0).loc[X.index])
+    assert_allclose(advised.fit(X, y).mean, line.fit(X, y).mean)
+
+
+def test_a_column_that_is_both_an_index_and_a_base_does_not_wrap_round():
+    frame = pd.DataFrame({"t": np.arange(100, 130)})
+    with pytest.raises(an.InputError, match=r"X\['t'\]\.astype\(float\)"):
+        an.LinearModel(wide, noise_sd=1, features=lambda X: np.column_stack([X.t**11, np.arange(200)[X.t]])).design(
+            frame
+        )
+    advised = an.LinearModel(
+        wide, noise_sd=1, features=lambda X: np.column_stack([X["t"].astype(float) ** 11, np.arange(200)[X.t]])
+    )
+    assert advised.design(frame)[0, 0] == 1e22
+
+
+def test_a_predictive_knows_the_labels_of_its_rows():
+    for exact in (line.fit(X, y), student, mixed):
+        assert exact.predict_y(X).logpdf(y[::-1]) == exact.predict_y(X).logpdf(y.to_numpy())

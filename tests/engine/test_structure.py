@@ -50,7 +50,7 @@ def private_names(package):
 
 def test_nothing_private_of_the_engine_is_touched_from_outside():
     private = private_names("analytic") - private_names("pp_bayeslin")
-    assert "_latent" in private_names("analytic")
+    assert "_given_sd" in private
     touched = [(path.name, node.attr) for path in sources("pp_bayeslin") for node in attributes(path)]
     touched += [(path.name, name.rpartition(".")[2]) for path in sources("pp_bayeslin") for name in imports(path)]
     assert [pair for pair in touched if pair[1] in private] == []

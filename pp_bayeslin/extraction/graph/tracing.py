@@ -25,7 +25,9 @@ from pp_bayeslin.extraction.graph import matrices
 from pp_bayeslin.extraction.graph.tape import ONE, ZERO, Kind, Replay, Tape
 
 #: PyTensor's variables, nodes and operations, which it does not annotate.
-Variable = Node = Op = Any
+Variable = Any
+Node = Any
+Op = Any
 
 
 class Varying:

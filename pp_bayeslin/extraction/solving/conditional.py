@@ -57,7 +57,8 @@ class Linear(Conditional):
         p, q = (short[x] for x in pairs_within(np.cumsum([0, *lengths[lengths <= _SHORT]])))
         slots = self._block.ordering.slot(self._column[p], self._column[q])
         apart = np.union1d(self._row[p[slots < 0]], np.flatnonzero(lengths > _SHORT))
-        p, q, slots = (x[~np.isin(self._row[p], apart)] for x in (p, q, slots))
+        held = ~np.isin(self._row[p], apart)
+        p, q, slots = p[held], q[held], slots[held]
         return p, q, slots, adding(self._row[p], self._count) * np.where(p == q, 1.0, 2.0), apart
 
     def _roots(self, solved: Solved, values: Array, rows: Indices) -> Array:
