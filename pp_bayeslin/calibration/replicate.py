@@ -39,6 +39,11 @@ def judge(target: Target, truth: Simulation, run: Draws, alpha: float, rng: np.r
     """`alpha` is the level at which this one replicate fails."""
     if absent := [name for name in target.variables if name not in run.values]:
         raise InputError(f"the sampler gave {list(run.values)}, but calibration needs {absent} too")
+    if run.log_weights is not None and (run.log_weights != run.log_weights.flat[0]).any():
+        raise InputError(
+            "the sampler gave weighted draws, but the ranks of calibration count every draw equally. Resample the "
+            "draws in proportion to their weights and leave the weights out, or judge one data set with check."
+        )
     result = validate(run, target.exact, alpha)
     exact, draws = result.parts[0].distribution, result.parts[0].draws
     free = exact.sd > 0

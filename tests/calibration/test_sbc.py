@@ -238,3 +238,20 @@ def test_a_numpy_sampler_does_not_load_pymc():
         "assert 'pymc' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
+
+
+def test_weighted_draws_are_refused_and_pass_once_resampled():
+    def weighted(target, draws, chains, seed):
+        exact, rng = target.exact, np.random.default_rng(seed)
+        z = rng.standard_normal((chains, draws, 2))
+        w = exact.mean + 1.5 * z @ np.linalg.cholesky(exact.cov).T
+        return {"w": w, "log_weight": (1 - 1.5**2) * np.square(z).sum(-1) / 2}
+
+    def resampled(target, draws, chains, seed):
+        run = weighted(target, 100 * draws, 1, seed)
+        mass = np.exp(run["log_weight"][0])
+        return np.random.default_rng(seed + 1).choice(run["w"][0], (chains, draws), p=mass / mass.sum())
+
+    with pytest.raises(an.InputError, match="weighted draws"):
+        sbc(KNOWN, X, sampler=weighted, replicates=20, seed=1)
+    assert sbc(KNOWN, X, sampler=resampled, replicates=20, draws=100, seed=1).verdict == "pass"
