@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import datetime
 import numbers
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
@@ -158,11 +159,13 @@ class Group(Immutable):
 
 
 def _label(value: object, where: str) -> str:
-    """As text, in which 2 and 2.0 are one level."""
+    """As text, in which 2 and 2.0 are one level, as are a date and its midnight."""
     if isinstance(value, str):
         return value
     if value is None or str(value) in ("nan", "<NA>", "NaT"):
         raise InputError(f"{where} has a missing value; every row must belong to a level")
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
     return str(int(value)) if isinstance(value, float | np.floating) and float(value).is_integer() else str(value)
 
 

@@ -52,7 +52,8 @@ class Multilevel(FeatureMap):
             if own.new and not allow_new:
                 raise InputError(
                     f"{inputs.name} has the level {own.new[0]!r} of {group.by!r}, which the model has no weights for. "
-                    "Predictions take new levels; to fit their rows, build the model with all the levels."
+                    "Only predictions from a LinearModel's fit take new levels. Otherwise list them all in its Group, "
+                    "or give from_formula rows of each."
                 )
         return found
 

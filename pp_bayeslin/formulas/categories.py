@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from pp_bayeslin.files.wording import listing, quoted, suggestion
 
 #: A number with a unit, a currency, brackets or a trailing sign; or a time of day.
 _MEASUREMENT = re.compile(r"(?:[^\w\s]|\s|[A-Z]{3} )*\d[\d.,:' ]*[^\d]{0,12}\d?")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d.*)?")
 Levels = tuple[Hashable, ...]
 
 
@@ -40,14 +42,19 @@ class Category:
         levels = numbers if None not in numbers and len(set(numbers)) == len(seen) else list(map(str, seen))
         return tuple(dict.fromkeys(levels if ordered else sorted(levels)))
 
+    def _distinct(self) -> tuple[np.ndarray, list[object]]:
+        """Each row's code, and the labels. An Index would widen a single-precision 0.1 to 0.10000000149."""
+        codes, seen = pd.factorize(pd.Series(self.data))
+        return codes, list(seen.to_numpy() if seen.dtype.kind == "f" else seen)
+
     def places(self, levels: Levels) -> np.ndarray:
         """The place of each row's label among the levels, or -1."""
-        codes, seen = pd.factorize(pd.Series(self.data))
+        codes, seen = self._distinct()
         return np.array([*_find(seen, levels), -1])[codes]
 
     def labels(self, levels: Levels) -> list[str]:
         """Each row's label as its level is spelt. One that is no level is spelt as it would be if it were."""
-        codes, seen = pd.factorize(pd.Series(self.data))
+        codes, seen = self._distinct()
         numbered = not isinstance(levels[0], str)
 
         def new(label: object) -> object:
@@ -62,8 +69,9 @@ class Category:
             if (place := _find([base], levels)[0]) < 0:
                 raise InputError(f"{quoted(base)} is not a level.{suggestion(base, levels)} They are {listing(levels)}")
             contrasts = replace(contrasts, base=levels[place])
-        coded = pd.Series(pd.Categorical.from_codes(places, pd.Index(levels, dtype=object)))
-        return C(coded, contrasts, spans_intercept=self.spans_intercept)
+        as_spelt = pd.Index(levels, dtype=object)  # from a list, pandas would turn the 1 beside 0.5 into 1.0
+        coded = pd.Series(pd.Categorical.from_codes(places, as_spelt))
+        return C(coded, contrasts, levels=as_spelt, spans_intercept=self.spans_intercept)
 
 
 def _as_number(label: object) -> int | float | None:
@@ -85,14 +93,22 @@ def meaning(label: object) -> float | None:
     return {"false": 0, "true": 1}.get(str(label).lower(), _as_number(label))
 
 
+def _identity(label: object) -> Hashable:
+    """What every spelling of a label shares: its number, or its date, which a frame and a file write differently."""
+    if _DATE.fullmatch(str(label)):
+        with suppress(ValueError):
+            return pd.Timestamp(str(label))
+    return meaning(label)
+
+
 def _find(labels: Iterable[object], levels: Levels) -> list[int]:
-    """By its spelling, or else by the number or the truth that it spells, if just one level spells that."""
+    """By its spelling, or else by the number, truth or date that it spells, if just one level spells that."""
     spelled, labels = {str(level): i for i, level in enumerate(levels)}, list(labels)
     if all(str(label) in spelled for label in labels):  # the usual case, and many times quicker
         return [spelled[str(label)] for label in labels]
-    counts = Counter(meanings := [*map(meaning, levels)])
-    meant = {one: i for i, one in enumerate(meanings) if one is not None and counts[one] == 1}
-    return [spelled.get(str(label), meant.get(meaning(label), -1)) for label in labels]  # type: ignore[arg-type]
+    counts = Counter(meanings := [*map(_identity, levels)])
+    meant: dict[Hashable, int] = {one: i for i, one in enumerate(meanings) if one is not None and counts[one] == 1}
+    return [spelled.get(str(label), meant.get(_identity(label), -1)) for label in labels]
 
 
 def require_labels(name: str, levels: Sequence[object], rows: int, label: str) -> None:

@@ -60,8 +60,8 @@ class Grouping:
             yield f"{by} has levels that look alike but were kept apart: {listing(alike)}."
         if count == 1:
             yield f"With one level, the data say next to nothing of how the levels of {by} vary, so the prior decides."
-        elif count == rows:
-            yield f"Each level of {by} has one row, so only the priors tell its intercepts from the noise."
+        elif count == rows and self.effects.intercept is not None:
+            yield f"Each level of {by} has one row, so the data alone cannot tell its intercepts from the noise."
 
     def notes_on_origin(self, sizes: Sizes) -> Iterator[str]:
         for term, mean, sd in zip(self.terms, sizes.mean, sizes.sd, strict=False):

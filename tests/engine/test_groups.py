@@ -177,3 +177,30 @@ def test_a_heavy_tail_leaves_a_new_level_without_a_variance():
 def test_bad_input_names_its_cause(make, cause):
     with pytest.raises(an.InputError, match=cause):
         make()
+
+
+def test_a_date_is_one_level_as_a_timestamp_a_date_or_text():
+    days = pd.DataFrame({"g": pd.to_datetime(["2020-01-01", "2020-01-02"])})
+    exact = an.LinearModel(an.Normal(0, sd=1), noise_sd=1, groups=an.Group("g", days.g, sd=1)).fit(days, [8, 0])
+    for first in (days.g[0], days.g[0].date(), "2020-01-01"):
+        assert exact.predict_f(pd.DataFrame({"g": [first]})).mean == pytest.approx([5])
+
+
+def test_a_level_that_is_listed_without_rows_can_be_simulated():
+    rows = pd.DataFrame({"g": ["a", "b"]})
+    few, listed = (
+        an.LinearModel(an.Normal(0, sd=1), noise_sd=1, groups=an.Group("g", [*g], sd=2)) for g in ("a", "ab")
+    )
+    with pytest.raises(an.InputError, match="list them all in its Group"):
+        few.simulate(rows)
+    assert listed.simulate(rows, seed=1).w.shape == (3,)
+    np.testing.assert_allclose(listed.prior_f(rows).cov, [[5, 1], [1, 5]])
+
+
+def test_loo_predicts_the_only_row_of_a_group_as_a_refit_predicts_a_new_level():
+    def model(rows):
+        return an.LinearModel(an.Normal(0, sd=3), noise_sd=1, groups=an.Group("g", rows.g, sd=an.Exponential(1)))
+
+    rows, y = pd.DataFrame({"g": list("aaabbbc")}), np.array([1, 2, 1.5, -1, 0, -2, 3])
+    left_out, refit = model(rows).loo(rows, y), model(rows[:6]).fit(rows[:6], y[:6]).predict_y(rows[6:])
+    assert [left_out.mean[6], left_out.sd[6]] == pytest.approx([refit.mean[0], refit.sd[0]])

@@ -152,3 +152,31 @@ def test_the_sleep_study_by_formula_by_hand_in_pymc_and_by_the_reference_figures
 
     reml = exact.refit(an.Flat()).empirical_bayes()
     assert [reml[name] for name in names] == pytest.approx([24.741, 5.922, 0.066, 25.592], abs=1e-3)
+
+
+DAYS = pd.Series(pd.to_datetime(DATA.g, unit="D"))
+
+
+@pytest.mark.parametrize("term", ["(1 | g)", "C(g)"])
+@pytest.mark.parametrize(
+    ("fitted", "asked"),
+    [
+        (DAYS, DAYS.dt.strftime("%Y-%m-%d")),
+        (DAYS.dt.strftime("%Y-%m-%d"), DAYS),
+        (DAYS.dt.date, DAYS),
+        ((DATA.g / 10).astype("float32"), DATA.g / 10),
+        (DATA.g / 10, (DATA.g / 10).astype("float32")),
+    ],
+)
+def test_a_known_level_of_another_type_is_not_taken_for_a_new_one(term, fitted, asked):
+    def predicted(fitted, asked):
+        priors = ["normal(0, 3)", "1|g=normal(0, 2)"][: 1 + ("|" in term)]
+        model, X, y = pb.from_formula(f"y ~ {term}", DATA.assign(g=fitted), priors, 1)
+        return model.fit(X, y).predict_f(DATA.assign(g=asked)).mean
+
+    np.testing.assert_allclose(predicted(fitted, asked), predicted(DATA.g, DATA.g))
+
+
+def test_slopes_alone_get_no_note_on_intercepts():
+    notes = pb.from_formula("y ~ (0 + x | g)", DATA.assign(g=range(60)))[1].attrs["notes"]
+    assert not any("intercepts" in note for note in notes)
