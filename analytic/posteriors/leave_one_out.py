@@ -112,7 +112,7 @@ class _Given:
             yield rows, (self._y - self._f.base - offset) / left, noise_sd**2 / left
 
     def averaged(self, rule: Rule, outer: Mask | None) -> tuple[Array, Array, Array]:
-        """The residual, the sd and the log density; the share of them on the `outer` nodes; and how even the weights stay."""
+        """The residual, sd and log density; their share on the `outer` nodes; and how even the weights stay."""
         peak, sums = np.full(len(self._y), -np.inf), np.zeros((6, len(self._y)))
         with np.errstate(all="ignore"):
             for rows, residual, var in self._in_batches(rule.theta):
