@@ -122,7 +122,10 @@ def assign_to_groups(
                 f"normal(0, sd), as in '{name}=normal(0, exponential(1))'"
             )
     # A term with several columns has an unknown sd for each, and one object would make them one unknown.
-    sds = (b and (replace(b.sd) if isinstance(b.sd, ScalePrior) else b.sd) for b in assign(own, labels, terms))
+    sds = (
+        None if b is None else replace(b.sd) if isinstance(b.sd, ScalePrior) else b.sd
+        for b in assign(own, labels, terms)
+    )
     cors = _correlations(priors, [f"{g.by}_cor" for g in groupings if g.correlated and len(g.terms) > 1])
     found = [GroupPriors([next(sds) for _ in g.terms], cors.get(plain_name(f"{g.by}_cor"))) for g in groupings]
     return found, [pair for pair in beliefs if pair not in own], labels

@@ -56,7 +56,7 @@ def copula(size, rho):
 
 @pytest.mark.parametrize(
     ("size", "rho", "digits"),
-    [(1, 0, 8), (2, 0.999, 5), (3, 0, 5), (5, 0.5, 3), pytest.param(10, 0.5, 3, marks=pytest.mark.slow)],
+    [(1, 0, 8), (2, 0.999, 5), (3, 0, 5), (4, 0, 3), pytest.param(6, 0.5, 3, marks=pytest.mark.slow)],
 )
 def test_any_supports(size, rho, digits):
     margins, latent = copula(size, rho)

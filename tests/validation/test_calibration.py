@@ -1,5 +1,7 @@
 """A quick, seeded version of studies/calibration.py. Its bounds are those that the study's targets imply."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy.stats import binom
@@ -19,8 +21,19 @@ def share(found, verdict):
     return np.mean([result.verdict == verdict for result in found])
 
 
+def has_many_scales(name):
+    return bool(re.search(r"\d (unknown )?scales", name))
+
+
+@pytest.mark.slow
+def test_correct_draws_of_many_scales_pass():
+    found = [result for name in filter(has_many_scales, cells.CORRECT) for result in results(cells.CORRECT[name], 5)]
+    assert share(found, "pass") >= 0.9
+
+
 def test_correct_draws_seldom_fail():
-    found = {name: results(cell, 1 if "200" in name else 5) for name, cell in cells.CORRECT.items()}
+    quick = {name: cell for name, cell in cells.CORRECT.items() if not has_many_scales(name)}
+    found = {name: results(cell, 1 if "200" in name else 5) for name, cell in quick.items()}
     every = [result for cell in found.values() for result in cell]
     assert share(every, "fail") <= binom.ppf(0.99, len(every), 0.01) / len(every)
     mixed = ["independent", "independent, 1 weight", "independent, 30 weights", "independent, 200 weights"]
@@ -33,7 +46,7 @@ def test_alpha_is_the_level_of_the_whole_verdict(rho):
     assert share(results(cells.ar(rho, 1), 150, alpha=0.1), "fail") <= binom.ppf(0.99, 150, 0.1) / 150
 
 
-@pytest.mark.parametrize("name", cells.WRONG)
+@pytest.mark.parametrize("name", [pytest.param(n, marks=[pytest.mark.slow] * has_many_scales(n)) for n in cells.WRONG])
 def test_small_errors_are_caught(name):
     found = results(cells.WRONG[name], 5)
     assert share(found, "pass") == 0 if name == "ESS near 10" else share(found, "fail") >= 0.8

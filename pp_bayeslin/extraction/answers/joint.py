@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic.arrays import Array, Seed, batches, frozen, generator, probabilities, require_memory, sample_shape
-from analytic.distributions.base import OwnJoint
+from analytic.distributions.base import OwnJoint, variable_names
 from analytic.distributions.spread import nonzero
 from analytic.errors import InputError
 from analytic.labels import points
@@ -167,5 +167,6 @@ class ModelJoint(OwnJoint):
         return x.reshape(*shape, len(self._ids))
 
     def joint(self, variables: Collection[str] | None = None) -> ModelJoint:
-        taken = self._coordinates(variables)[0]
+        wanted = variable_names(self.variables if variables is None else variables, self.variables)
+        taken = {name: shape for name, shape in self.variables.items() if name in wanted}
         return self if len(taken) == len(self._variables) else ModelJoint(self._solution, taken)

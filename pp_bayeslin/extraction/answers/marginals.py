@@ -147,7 +147,7 @@ class Variable(Summaries):
         coords: Mapping[str, tuple[object, ...]] | None = None,
     ) -> None:
         self._marginals, self._names = marginals, tuple(names)
-        self._set(shape=shape, dims=dims, coords={dim: x for dim, x in (coords or {}).items() if dim in dims})
+        vars(self).update(shape=shape, dims=dims, coords={dim: x for dim, x in (coords or {}).items() if dim in dims})
 
     @property
     def names(self) -> tuple[str, ...]:
