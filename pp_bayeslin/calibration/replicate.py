@@ -55,7 +55,7 @@ def judge(target: Target, truth: Simulation, run: Draws, alpha: float, rng: np.r
 
     true = {"w": truth.w, "f": truth.f, **truth.scales}
     values = {
-        name: np.vstack([np.ravel(true[name]), run.values[name].reshape(draws[..., 0].size, -1)])  # type: ignore[arg-type]
+        name: np.vstack([np.ravel(true[name]), run.values[name].reshape(draws[..., 0].size, -1)])
         for name in exact.variables
     }
     points = np.hstack(list(values.values()))
