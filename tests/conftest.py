@@ -20,3 +20,8 @@ def reference():
 def _output_as_if_piped(monkeypatch):
     """A terminal's width, which pytest-xdist passes on, would decide where tables wrap."""
     monkeypatch.delenv("COLUMNS", raising=False)
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Packed files hold the time of packing, and the test processes must agree on the tests' names."""
+    return argname if isinstance(val, bytes) else None
