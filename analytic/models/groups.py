@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import datetime
 import numbers
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
@@ -118,7 +119,14 @@ class Group(Immutable):
     def membership(self, X: Table, name: str) -> Membership:
         (labels, values), known = self.read(X, name), {level: i for i, level in enumerate(self.levels)}
         places = np.array([known.setdefault(label, len(known)) for label in labels], dtype=int)
-        return Membership(places, values, tuple(known)[len(self.levels) :])
+        new = tuple(known)[len(self.levels) :]
+        for label in new:
+            if known.get(twin := _in_another_type(label), len(known)) < len(self.levels):
+                raise InputError(
+                    f"column {self.by!r} of {name} holds {label}, which is not a level, but looks like the level "
+                    f"{twin} stored as another type; replace it with {twin}"
+                )
+        return Membership(places, values, new)
 
     def unknown_places(self) -> Iterator[tuple[str, ScalePrior]]:
         yield from ((f"{a}_sd", sd) for a, sd in zip(self.labels, self.sd, strict=True) if isinstance(sd, ScalePrior))
@@ -167,6 +175,15 @@ def _label(value: object, where: str) -> str:
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return str(int(value)) if isinstance(value, float | np.floating) and float(value).is_integer() else str(value)
+
+
+def _in_another_type(label: str) -> str:
+    """The label after a change between boolean and integer, or between single and double precision."""
+    if not re.fullmatch(r"-?\d{1,7}\.\d*[1-9]", label):
+        return {"True": "1", "False": "0", "1": "True", "0": "False"}.get(label, label)
+    single = np.float32(label)
+    other = str(single) if float(single) == float(label) else str(float(single))
+    return label if float(single).is_integer() else other
 
 
 def _read_levels(levels: Iterable[Hashable], by: str) -> tuple[str, ...]:

@@ -204,3 +204,22 @@ def test_loo_predicts_the_only_row_of_a_group_as_a_refit_predicts_a_new_level():
     rows, y = pd.DataFrame({"g": list("aaabbbc")}), np.array([1, 2, 1.5, -1, 0, -2, 3])
     left_out, refit = model(rows).loo(rows, y), model(rows[:6]).fit(rows[:6], y[:6]).predict_y(rows[6:])
     assert [left_out.mean[6], left_out.sd[6]] == pytest.approx([refit.mean[0], refit.sd[0]])
+
+
+@pytest.mark.parametrize(
+    ("labels", "first", "later"),
+    [
+        ([0, 1], "bool", "int64"),
+        ([0, 1], "int64", "bool"),
+        ([0.1, 0.7], "float32", "float64"),
+        ([0.1, 0.7], "float64", "float32"),
+    ],
+)
+def test_a_level_stored_as_another_type_is_not_taken_for_a_new_one(labels, first, later):
+    X, new = (pd.DataFrame({"x": [1.0, 1.0], "g": np.array(labels, dtype)}) for dtype in (first, later))
+    group = an.Group("g", X["g"], sd=1.0)
+    posterior = an.LinearModel(an.Normal(0, sd=1), noise_sd=1.0, groups=[group]).fit(X, [2.0, -2.0])
+    with pytest.raises(an.InputError, match="stored as another type; replace it with"):
+        posterior.predict_f(new)
+    # By symmetry the weight of x is 0, and each level's is half its y.
+    np.testing.assert_allclose(posterior.predict_f(new.assign(g=X["g"])).mean, [1.0, -1.0])
