@@ -10,6 +10,16 @@ from studies.calibration import judged
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture(autouse=True)
+def _doubles():
+    """PyTensor switches JAX to doubles, which changes every random number, so the order of the tests would matter."""
+    jax = pytest.importorskip("jax")
+    before = jax.config.jax_enable_x64
+    jax.config.update("jax_enable_x64", True)
+    yield
+    jax.config.update("jax_enable_x64", before)
+
+
 @pytest.mark.parametrize(
     ("name", "libraries"),
     [
@@ -35,7 +45,8 @@ def test_sa_with_a_dense_matrix_fails_for_its_low_sds(rng):
     root = np.asarray(cholesky_update(np.eye(2), np.ones(2), 1.0))
     if np.allclose(root @ root.T, np.eye(2) + 1, atol=1e-4):
         pytest.skip("this NumPyro has mended the update that made SA wrong")
-    result = judged(real.numpyro(rng, "SA", 4, 40_000, dense_mass=True))
+    # It mixes so slowly that 4 × 40,000 draws can be inconclusive; the report then asks for about this many.
+    result = judged(real.numpyro(rng, "SA", 4, 210_000, dense_mass=True))
     assert result.verdict == "fail"
     assert set(result.causes) <= {"too_narrow", "unexplained"}
     # On N(0, I), its sds are known to be 0.95, 0.89 and 0.85 times the right ones.
@@ -45,8 +56,9 @@ def test_sa_with_a_dense_matrix_fails_for_its_low_sds(rng):
 def test_numpyro_s_own_object_is_read_when_it_samples_a_bare_array():
     infer, jax = pytest.importorskip("numpyro.infer"), pytest.importorskip("jax")
     kernel = infer.ESS(potential_fn=lambda x: -real.logp(x))
+    # 20 × 2000 draws can be inconclusive; the report then asks for about this many.
     run = infer.MCMC(
-        kernel, num_warmup=300, num_samples=2000, num_chains=20, chain_method="vectorized", progress_bar=False
+        kernel, num_warmup=300, num_samples=22_000, num_chains=20, chain_method="vectorized", progress_bar=False
     )
     run.run(jax.random.PRNGKey(0), init_params=jax.random.normal(jax.random.PRNGKey(1), (20, 3)))
     assert validate(run, real.GAUSSIAN).verdict == "pass"
