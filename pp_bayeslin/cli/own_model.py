@@ -7,7 +7,7 @@ from operator import attrgetter
 from analytic.errors import InputError
 from pp_bayeslin.extraction import is_model
 from pp_bayeslin.files.wording import listing
-from pp_bayeslin.samplers.user import module_of
+from pp_bayeslin.samplers.user import module_or_refuse
 
 
 def load_model(name: str) -> object:
@@ -16,10 +16,7 @@ def load_model(name: str) -> object:
     if not (place and attribute):
         raise InputError(f"--model must be FILE.py:NAME or MODULE:NAME, such as radon.py:model, but it is {name!r}")
     with redirect_stdout(sys.stderr):  # what the file prints must not spoil the verdict, or its JSON
-        try:
-            module = module_of(name)
-        except (Exception, SystemExit) as error:
-            raise InputError(f"cannot import {place!r} for --model: {type(error).__name__}: {error}") from error
+        module = module_or_refuse(name, "--model")
         try:
             found = attrgetter(attribute)(module)
         except AttributeError:

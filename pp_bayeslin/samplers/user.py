@@ -23,16 +23,21 @@ from pp_bayeslin.samplers.job import Output, Task
 def find(name: str) -> Callable[..., Any]:
     """The function of ``module:function`` or ``path/file.py:function``. The current folder is searched too."""
     place, _, attribute = name.rpartition(":")
-    try:
-        module = module_of(name)
-    except (Exception, SystemExit) as error:
-        raise InputError(f"cannot import {place!r} for the sampler {name}: {type(error).__name__}: {error}") from error
+    module = module_or_refuse(name, f"the sampler {name}")
     try:
         function = attrgetter(attribute)(module)
     except AttributeError:
         raise InputError(f"{place} has no function {attribute!r}; a sampler is given as module:function") from None
     require_signature(function)
     return function
+
+
+def module_or_refuse(name: str, purpose: str) -> ModuleType:
+    try:
+        return module_of(name)
+    except (Exception, SystemExit) as error:
+        place = name.rpartition(":")[0]
+        raise InputError(f"cannot import {place!r} for {purpose}: {type(error).__name__}: {error}") from error
 
 
 def module_of(sampler: str) -> ModuleType:
